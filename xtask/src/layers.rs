@@ -13,7 +13,7 @@ const CRATES: &[&[&str]] = &[
     &["flott-runtime"],
     &["flott-files", "flott-web"],
     &["flott", "flott-table"],
-    &["flott-database", "flott-formats"],
+    &["flott-database", "flott-expr", "flott-formats"],
     &[
         "flott-cdc",
         "flott-connectors",
@@ -23,7 +23,7 @@ const CRATES: &[&[&str]] = &[
         "flott-plan",
         "flott-tiles",
     ],
-    &["flott-batch", "flott-stream"],
+    &["flott-batch", "flott-stream", "flott-udf"],
     &["flott-sql"],
     &["flott-cli"],
 ];

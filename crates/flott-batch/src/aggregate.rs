@@ -93,7 +93,7 @@ impl FlinkAggregateUdf {
         Self {
             name: unique_name(call.function.name()),
             signature: signature(arity, Volatility::Immutable),
-            function: call.function.clone(),
+            function: call.function.clone().mergeable(),
             args: call.args.iter().map(|arg| arg.ty.clone()).collect(),
             result: call.ty.clone(),
             distinct: call.distinct,

@@ -8,7 +8,7 @@ use flott_runtime::{Input, Settings};
 use flott_table::Row;
 use flott_table::connector::{Connector, Connectors};
 
-use crate::catalog::InferredTables;
+use crate::catalog::{FunctionLoader, InferredTables};
 use crate::connect::OpenedSources;
 use crate::embed::UserFunctions;
 use crate::function;
@@ -33,6 +33,8 @@ pub struct QueryContext {
     pub result: Option<Box<dyn Connector>>,
     /// Those that a program has added.
     pub user_functions: UserFunctions,
+    /// Finds those that scripts have declared.
+    pub function_loader: Box<dyn FunctionLoader>,
     /// The rows of the tables that stand for a program's streams, by their names.
     pub streams: BTreeMap<String, Input<Row>>,
     /// What is known of the files that `FROM 'file'` has named.

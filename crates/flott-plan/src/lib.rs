@@ -7,26 +7,19 @@
 //! [`expr::Expr`]s, which ends in a [`plan::Sink`]. [`optimize::optimize`] rewrites it. `flott-stream` or
 //! `flott-batch` then lowers it, under the settings in a [`context::QueryContext`].
 //!
-//! So that both give the same answers, whatever has Flink's own meaning is here once: scalar [`function`]s,
-//! [`aggregate`]s, [`windowing`], [`lateral`] joins, the encoding of [`rows`], and the way to [`connect`] a
-//! table. Whatever refuses a statement gives an [`Error`], with its [`Place`] in the script.
+//! So that both give the same answers, whatever has Flink's own meaning is written once: [`windowing`], [`lateral`] joins
+//! and the way to [`connect`] a table here, and functions and aggregates in `flott-expr`, whose modules this crate passes on.
 
-pub mod aggregate;
 pub mod bind;
 pub mod catalog;
 pub mod connect;
 pub mod context;
-pub mod embed;
-mod error;
-pub mod expr;
-pub mod function;
 pub mod lateral;
 pub mod optimize;
 pub mod parse;
 pub mod plan;
-pub mod rows;
 pub mod script;
 pub mod stored_names;
 pub mod windowing;
 
-pub use error::{Error, ErrorKind, Place, Result};
+pub use flott_expr::{Error, ErrorKind, Place, Result, aggregate, embed, expr, function, rows};

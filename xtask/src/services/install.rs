@@ -43,6 +43,18 @@ pub(super) fn from_conda_forge(name: &str, version: &str, packages: &[&str]) -> 
     })
 }
 
+/// A virtual environment of Python with one package from PyPI, and what that needs.
+pub(super) fn from_pypi(name: &str, version: &str) -> Result<PathBuf> {
+    cached(&format!("{name}-{version}"), |prefix| {
+        run_quietly(Command::new("python3").args(["-m", "venv"]).arg(prefix))?;
+        run_quietly(Command::new(prefix.join("bin/pip")).args([
+            "install",
+            "--quiet",
+            &format!("{name}=={version}"),
+        ]))
+    })
+}
+
 /// The class path of a Maven project's dependencies, and of its one source file if it has one.
 pub(super) fn class_path(name: &str, pom: &str, source: Option<(&str, &str)>) -> Result<String> {
     let mut hasher = DefaultHasher::new();

@@ -3,6 +3,7 @@
 mod catalog;
 mod certificates;
 mod databases;
+mod flink;
 mod install;
 mod kafka;
 mod process;
@@ -26,10 +27,11 @@ pub(crate) struct Selection {
     s3: bool,
     catalog: bool,
     databases: bool,
+    flink: bool,
 }
 
 impl Selection {
-    pub(crate) const ALL: Self = Self { kafka: true, s3: true, catalog: true, databases: true };
+    pub(crate) const ALL: Self = Self { kafka: true, s3: true, catalog: true, databases: true, flink: true };
 
     pub(crate) fn parse(names: &str) -> Option<Self> {
         names.split(',').try_fold(Self::default(), |chosen, name| match name {
@@ -37,6 +39,7 @@ impl Selection {
             "s3" => Some(Self { s3: true, ..chosen }),
             "catalog" => Some(Self { s3: true, catalog: true, ..chosen }),
             "databases" => Some(Self { databases: true, ..chosen }),
+            "flink" => Some(Self { flink: true, ..chosen }),
             _ => None,
         })
     }
@@ -71,6 +74,9 @@ pub(crate) fn run(selection: Selection, program: &str, arguments: &[&str]) -> Re
     let (mut ports, mut variables) = (Ports::default(), Variables::new());
     let mut others = Vec::<Server>::new();
 
+    if selection.flink {
+        flink::install(&mut variables)?;
+    }
     let mut broker = None;
     if selection.kafka {
         broker = Some(kafka::Broker::start(&scratch.folder("kafka")?, &mut ports, &mut variables)?);

@@ -25,24 +25,13 @@ pub(crate) const AMPLE_MEMORY: &str = "-Dflott.state.memory-limit=1gb";
 pub(crate) struct Case {
     pub path: PathBuf,
     pub script: String,
+    /// Those of every run.
+    pub flags: Vec<String>,
 }
 
 #[test]
 fn every_case_gives_flinks_answer() {
-    check_cases(|case, folder| {
-        let spills = !case.is_batch() && case.directive("error").is_none();
-        let mut runs =
-            [("1", AMPLE_MEMORY), ("3", AMPLE_MEMORY)].into_iter().chain(spills.then_some(("2", NO_MEMORY)));
-        runs.try_for_each(|(workers, memory)| {
-            forget_output(folder);
-            let run = case.run(folder, &["-p", workers, memory]);
-            let verdict = match case.directive("error") {
-                Some(word) => case.check_refusal(&run, word),
-                None => succeeded(run).and_then(|printed| case.check_rows(&printed)),
-            };
-            verdict.map_err(|fault| format!("at -p {workers} {memory}: {fault}"))
-        })
-    });
+    check_cases(Case::check_answer);
 }
 
 #[test]
@@ -56,20 +45,7 @@ fn every_streaming_case_survives_restores_with_its_state_on_disk() {
 }
 
 fn check_restores(memory: [&str; 3]) {
-    check_cases(|case, folder| {
-        if case.directive("error").is_some() || case.is_batch() {
-            return Ok(());
-        }
-        for rows in [8, 3, 1] {
-            if case.check_interrupted(folder, rows, memory)? {
-                return Ok(());
-            }
-        }
-        match case.script.contains("'data/s_") {
-            true => Err("no checkpoint fell in the middle of its input".to_owned()),
-            false => Ok(()),
-        }
-    });
+    check_cases(|case, folder| case.check_restores(folder, memory));
 }
 
 pub(crate) fn root() -> PathBuf {
@@ -118,8 +94,41 @@ pub(crate) fn check_each(names: &[String], check: impl Fn(&str, &Folder) -> Verd
 
 impl Case {
     pub(crate) fn named(name: &str) -> Self {
-        let path = root().join(format!("{name}.sql"));
-        Self { script: fs::read_to_string(&path).unwrap(), path }
+        Self::at(root().join(format!("{name}.sql")))
+    }
+
+    pub(crate) fn at(path: PathBuf) -> Self {
+        Self { script: fs::read_to_string(&path).unwrap(), path, flags: Vec::new() }
+    }
+
+    pub(crate) fn check_answer(&self, folder: &Folder) -> Verdict {
+        let spills = !self.is_batch() && self.directive("error").is_none();
+        let mut runs =
+            [("1", AMPLE_MEMORY), ("3", AMPLE_MEMORY)].into_iter().chain(spills.then_some(("2", NO_MEMORY)));
+        runs.try_for_each(|(workers, memory)| {
+            forget_output(folder);
+            let run = self.run(folder, &["-p", workers, memory]);
+            let verdict = match self.directive("error") {
+                Some(word) => self.check_refusal(&run, word),
+                None => succeeded(run).and_then(|printed| self.check_rows(&printed)),
+            };
+            verdict.map_err(|fault| format!("at -p {workers} {memory}: {fault}"))
+        })
+    }
+
+    pub(crate) fn check_restores(&self, folder: &Folder, memory: [&str; 3]) -> Verdict {
+        if self.directive("error").is_some() || self.is_batch() {
+            return Ok(());
+        }
+        for rows in [8, 3, 1] {
+            if self.check_interrupted(folder, rows, memory)? {
+                return Ok(());
+            }
+        }
+        match self.script.contains("'data/s_") {
+            true => Err("no checkpoint fell in the middle of its input".to_owned()),
+            false => Ok(()),
+        }
     }
 
     /// The value of a `-- name: value` comment.
@@ -159,7 +168,8 @@ impl Case {
     }
 
     pub(crate) fn run(&self, folder: &Folder, flags: &[&str]) -> Outcome {
-        folder.run(&[&["run"], flags, &[self.path.to_str().unwrap()]].concat())
+        let own = Vec::from_iter(self.flags.iter().map(String::as_str));
+        folder.run(&[&["run"], flags, &own, &[self.path.to_str().unwrap()]].concat())
     }
 
     /// The message itself must name the word, and not just the script's path or a line that it quotes.

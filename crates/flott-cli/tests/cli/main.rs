@@ -8,6 +8,7 @@ mod databases;
 mod edits;
 mod file_sources;
 mod files;
+mod functions;
 mod fuzz;
 mod iceberg;
 mod kafka;

@@ -87,7 +87,7 @@ fn pages() -> impl Iterator<Item = PathBuf> {
 }
 
 /// An example that needs a server or a running job is marked `sql ignore`, and is not among them.
-fn blocks(page: &Path, language: &str) -> Vec<String> {
+pub(crate) fn blocks(page: &Path, language: &str) -> Vec<String> {
     let block = Regex::new(&format!(r"(?ms)^```{language}\n(.*?)^```")).unwrap();
     block.captures_iter(&fs::read_to_string(page).unwrap()).map(|found| found[1].to_owned()).collect()
 }

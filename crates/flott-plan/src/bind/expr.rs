@@ -5,6 +5,7 @@ use flott_table::types::Kind;
 
 use super::functions::{built_in_functions, no_function};
 use super::scope::{Frame, field};
+use super::user_function::{Argument, by_position};
 use super::{Binder, check_size, group, literal};
 use crate::embed::UserFunction;
 use crate::expr::{Expr, Node};
@@ -154,22 +155,34 @@ impl Binder<'_> {
             let over = if call.over.is_some() { " OVER" } else { "" };
             return Err(Error::invalid(format_args!("{name}(…){over} is not allowed in {}", frame.clause)));
         }
-        let own = &self.context.user_functions;
-        if !own.contains_key(&name) && !function::exists(&name) {
-            return Err(no_function("function", &call.name.to_string(), built_in_functions(), own));
+        let callee = self.user_function(&call.name)?;
+        if callee.is_none() && !function::exists(&name) {
+            let known = built_in_functions().chain(self.user_function_names());
+            return Err(no_function("function", &call.name.to_string(), known));
         }
         if call.distinct || call.filter.is_some() || call.over.is_some() || call.ignore_nulls.is_some() {
             return Err(Error::invalid(format_args!(
                 "{name} is not an aggregate function, so it takes no DISTINCT, FILTER, OVER or NULLS clause"
             )));
         }
-        let args = self.exprs(&call.args, frame)?;
-        match own.get(&name) {
-            Some(UserFunction::Scalar(function)) => function.call(&name, args, &self.context.functions),
-            Some(_) => Err(Error::invalid(format_args!("`{}` is a table function", call.name))
+        let args = self.arguments(call, frame)?;
+        let Some(callee) = callee else { return self.call(&name, by_position(&name, args)?) };
+        match callee.fit(args)? {
+            (UserFunction::Scalar(function), args) => {
+                function.call(&callee.name, args, &self.context.functions)
+            }
+            _ => Err(Error::invalid(format_args!("`{}` is a table function", call.name))
                 .with_hint(format_args!("join with LATERAL TABLE({}(…))", call.name))),
-            None => self.call(&name, args),
         }
+    }
+
+    pub(super) fn arguments<'t>(
+        &mut self,
+        call: &'t ast::Call,
+        frame: &mut Frame,
+    ) -> Result<Vec<Argument<'t>>> {
+        let names = call.parameters.iter().map(Option::as_ref).chain(std::iter::repeat(None));
+        Ok(names.zip(self.exprs(&call.args, frame)?).collect())
     }
 }
 

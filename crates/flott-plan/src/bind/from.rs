@@ -12,7 +12,7 @@ use super::subquery::push_down;
 use super::window::is_window_function;
 use super::{Binder, unique_names};
 use crate::catalog::{CatalogEntry, ExpansionStrategy};
-use crate::embed::UserFunction;
+use crate::embed::{FunctionKind, UserFunction};
 use crate::expr::{self, Expr};
 use crate::parse::ast::{Alias, Hint, Path, TableArgument, TableArgumentValue, TableKind, TableRef};
 use crate::plan::{Lateral, Node, Plan, Scan, TableFunction};
@@ -183,17 +183,23 @@ impl Binder<'_> {
         args: &[TableArgument],
         frame: &mut Frame,
     ) -> Result<TableCall> {
-        let (context, key) = (self.context, name.to_string().to_uppercase());
-        let Some(UserFunction::Table(function)) = context.user_functions.get(&key) else {
-            let known = ["TUMBLE", "HOP", "CUMULATE", "SESSION"].into_iter();
-            return Err(no_function("table function", &name.to_string(), known, &context.user_functions));
+        let Some(callee) = self.user_function(name)?.filter(|callee| callee.kind() == FunctionKind::Table)
+        else {
+            let known =
+                ["TUMBLE", "HOP", "CUMULATE", "SESSION"].into_iter().chain(self.user_function_names());
+            return Err(no_function("table function", &name.to_string(), known));
         };
-        let bind = |arg: &TableArgument| match (&arg.name, &arg.value) {
-            (None, TableArgumentValue::Scalar(value)) => self.expr(value, frame),
-            _ => Err(Error::invalid(format_args!("`{name}` takes only values, by position")).at(arg.place)),
+        let mut values = Vec::new();
+        for TableArgument { name: parameter, value, place } in args {
+            let TableArgumentValue::Scalar(value) = value else {
+                return Err(Error::invalid(format_args!("`{name}` takes only values")).at(*place));
+            };
+            values.push((parameter.as_ref(), self.expr(value, frame)?));
+        }
+        let (UserFunction::Table(function), args) = callee.fit(values)? else {
+            return Err(Error::internal("not a table function"));
         };
-        let args = args.iter().map(bind).collect::<Result<_>>()?;
-        unnest(vec![function.0.call(&key, args, &context.functions)?], false)
+        unnest(vec![function.call(&callee.name, args, &self.context.functions)?], false)
     }
 }
 

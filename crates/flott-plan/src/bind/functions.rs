@@ -1,6 +1,5 @@
 //! The functions that a statement can call by name.
 
-use crate::embed::UserFunctions;
 use crate::{Error, aggregate, function};
 
 /// Those that have a value only after `GROUP BY`.
@@ -42,17 +41,11 @@ pub fn built_in_functions<'a>() -> impl Iterator<Item = &'a str> {
         .map(|name| -> &'a str { name })
 }
 
-/// Why `written`, which is none of the `known` functions of this `kind` nor the session's own, cannot be called.
-pub(super) fn no_function<'a>(
-    kind: &str,
-    written: &str,
-    known: impl Iterator<Item = &'a str>,
-    own: &'a UserFunctions,
-) -> Error {
+/// Why `written`, which is none of the `known` functions of this `kind`, cannot be called.
+pub(super) fn no_function<'a>(kind: &str, written: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let name = written.to_uppercase();
     if LACKING.iter().any(|start| name.starts_with(start)) {
         return Error::unsupported(format_args!("the function {name}"));
     }
-    Error::invalid(format_args!("there is no {kind} `{written}`"))
-        .suggest(&name, known.chain(own.keys().map(String::as_str)))
+    Error::invalid(format_args!("there is no {kind} `{written}`")).suggest(&name, known)
 }

@@ -9,9 +9,10 @@ use itertools::Itertools;
 use super::Binder;
 use super::scope::{Frame, Level};
 use super::subquery::has_subquery;
+use super::user_function::by_position;
 use super::window::{is_group_window, window_property};
 use crate::aggregate::{self, AggregateFunction, CallOptions, Resolved};
-use crate::embed::UserFunction;
+use crate::embed::{FunctionKind, UserFunction};
 use crate::expr::{self, Expr};
 use crate::parse::ast::{self, ExprKind, Grouping, Select};
 use crate::plan::{Aggregate, AggregateCall, EmptyTotal, Node, Plan, SortKey};
@@ -51,11 +52,11 @@ struct GroupKeys<'t> {
 
 impl Binder<'_> {
     pub(super) fn is_aggregate(&self, call: &ast::Call) -> bool {
-        let name = call.function();
-        match self.context.user_functions.get(&name) {
-            Some(function) => matches!(function, UserFunction::Aggregate(_)),
-            None => aggregate::is_aggregate(&name),
-        }
+        // A function that cannot be loaded is refused where its call is bound.
+        self.user_function(&call.name).is_ok_and(|callee| match callee {
+            Some(callee) => callee.kind() == FunctionKind::Aggregate,
+            None => aggregate::is_aggregate(&call.function()),
+        })
     }
 
     /// Adds the aggregation that a `SELECT` needs, if any, and gives the frame of the clauses after it.
@@ -228,7 +229,7 @@ impl Binder<'_> {
         frame.clause = "the argument of an aggregate function";
         let args = match &call.args[..] {
             [ast::Expr { kind: ExprKind::Star(_), .. }] if name == "COUNT" && !call.distinct => Vec::new(),
-            args => self.exprs(args, frame)?,
+            _ => self.arguments(call, frame)?,
         };
         frame.clause = "FILTER";
         let filter = call.filter.as_ref().map(|filter| self.condition(filter, frame)).transpose()?;
@@ -243,9 +244,12 @@ impl Binder<'_> {
         }
         let order = if heeds_clauses { self.sort_keys(&call.order_by, frame)? } else { Vec::new() };
         let options = CallOptions { may_be_empty: may_be_empty || filter.is_some(), ignore_nulls };
-        let resolved = match self.context.user_functions.get(&name) {
-            Some(UserFunction::Aggregate(function)) => function.resolve(args, &self.context.functions),
-            _ => aggregate::resolve(&name, args, options),
+        let resolved = match self.user_function(&call.name)? {
+            Some(callee) => callee.fit(args).and_then(|fitted| match fitted {
+                (UserFunction::Aggregate(function), args) => function.resolve(args, &self.context.functions),
+                _ => Err(Error::internal("not an aggregate function")),
+            }),
+            None => aggregate::resolve(&name, by_position(&name, args)?, options),
         };
         let resolved = resolved.map_err(|error| error.at(tree.place))?;
         let Resolved { function, args, data_type: ty } = resolved;

@@ -18,6 +18,7 @@ mod source_function;
 mod subquery;
 mod summary;
 mod table;
+mod user_function;
 mod window;
 
 use std::mem;

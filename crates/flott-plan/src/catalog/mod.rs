@@ -1,7 +1,8 @@
-//! The catalogs, databases, tables and views of a session.
+//! The catalogs, databases, tables, views and functions of a session.
 
 mod definition;
 mod external;
+mod functions;
 mod inferred;
 mod star;
 mod table;
@@ -13,11 +14,12 @@ use std::sync::Arc;
 pub use definition::TableDefinition;
 use external::External;
 use flott_table::catalog::{CatalogChange, ExternalCatalog};
+pub use functions::{FunctionKey, FunctionLoader};
 pub use inferred::InferredTables;
 pub use star::{EXPANSION_STRATEGY, ExpansionStrategy};
 pub use table::{Column, ColumnKind, Table, Watermark};
 
-use crate::parse::ast::{Name, Path, Query, Written};
+use crate::parse::ast::{FunctionDefinition, Name, Path, Query, Written};
 use crate::{Error, Place, Result};
 
 const DEFAULT_CATALOG: &str = "default_catalog";
@@ -82,6 +84,7 @@ pub struct Catalog {
     databases: BTreeSet<Database>,
     /// By name and by whether they are temporary. A temporary entry hides a permanent one.
     entries: BTreeMap<(FullName, bool), CatalogEntry>,
+    functions: BTreeMap<FunctionKey, FunctionDefinition>,
     /// The catalogs whose databases and permanent tables are kept elsewhere.
     external: BTreeMap<String, External>,
     current: Database,
@@ -95,6 +98,7 @@ impl Default for Catalog {
             databases: [current.clone()].into(),
             declarations: BTreeMap::new(),
             entries: BTreeMap::new(),
+            functions: BTreeMap::new(),
             external: BTreeMap::new(),
             current,
         }
@@ -327,6 +331,7 @@ impl Catalog {
         self.external.remove(name);
         self.databases.retain(|database| database.catalog != name);
         self.entries.retain(|(entry, temporary), _| *temporary || entry.database.catalog != name);
+        self.drop_functions(|database| database.catalog == name);
         Ok(())
     }
 
@@ -347,7 +352,9 @@ impl Catalog {
             .map(|external| external.view.tables(&database.name))
             .transpose()?
             .unwrap_or_default();
-        if !cascade && (!kept.is_empty() || self.entries.keys().any(is_inside)) {
+        if !cascade
+            && (!kept.is_empty() || self.entries.keys().any(is_inside) || self.has_functions(database))
+        {
             return Err(Error::invalid(format_args!("the database `{}` is not empty", database.name))
                 .with_hint("add CASCADE"));
         }
@@ -356,6 +363,7 @@ impl Catalog {
         self.stage(&database.catalog, || Ok(CatalogChange::DropDatabase(database.name.clone())))?;
         self.databases.remove(database);
         self.entries.retain(|key, _| !is_inside(key));
+        self.drop_functions(|other| other == database);
         Ok(())
     }
 }

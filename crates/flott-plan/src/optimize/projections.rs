@@ -1,13 +1,11 @@
 //! Merges projections that follow each other.
 
-use std::sync::Arc;
-
 use flott_table::PlanVersion;
 use recursive::recursive;
 
 use crate::Result;
 use crate::catalog::ColumnKind;
-use crate::expr::{self, Args, Effect, Expr, Function};
+use crate::expr::{Effect, Expr};
 use crate::function::{self, Context, is_json_text};
 use crate::plan::{Aggregate, Node, Plan, Project, SetKind};
 
@@ -61,10 +59,8 @@ fn mark_json(mut expr: Expr, is_json: &dyn Fn(&Expr) -> bool) -> Expr {
     for child in expr.children_mut() {
         let arg = std::mem::replace(child, Expr::boolean(true));
         *child = if constructs && is_json(&arg) {
-            let kernel = Arc::new(|args: &Args| args.array(0));
-            let (function, ty) =
-                (Function { name: "JSON".into(), effect: Effect::Harmless, kernel }, arg.ty.clone());
-            Expr::new(expr::Node::Call(function, vec![arg]), ty)
+            let ty = arg.ty.clone();
+            Expr::of_kernel("JSON", Effect::Harmless, vec![arg], ty, |args| Ok(args[0].clone()))
         } else {
             mark_json(arg, is_json)
         };

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::Int32Array;
+use arrow::array::{ArrayRef, Int32Array};
 use arrow::buffer::OffsetBuffer;
-use flott_table::types::{Kind, Value, list_array};
+use flott_table::types::{Kind, Value, list_array, natives};
 
 use super::build::{
     aggregate_call, append, call, distinct, only_if, same, shifted, union_all, unnest_numbers,
 };
 use crate::Result;
-use crate::expr::{self, Args, Effect, Expr, Function};
+use crate::expr::{Effect, Expr};
 use crate::plan::{Aggregate, AggregateCall, JoinKind, Node, Plan, SetKind, SetOperation};
 
 pub(super) fn to_union_all(SetOperation { mut inputs, kind, all }: SetOperation) -> Result<Plan> {
@@ -48,9 +48,9 @@ fn by_counting(left: Plan, right: Plan, kind: SetKind) -> Result<Plan> {
 
 /// An array of as many zeros as a `BIGINT` says.
 fn zeros(count: Expr) -> Expr {
-    let kernel = |args: &Args| {
-        let counts = args.numbers::<i64>(0);
-        let lengths = (0..args.rows).map(|row| counts.at(row).max(0) as usize);
+    let kernel = |args: &[ArrayRef]| {
+        let counts = natives::<i64>(&args[0]);
+        let lengths = counts.iter().map(|&count| count.max(0) as usize);
         let total: usize = lengths.clone().sum();
         if i32::try_from(total).is_err() {
             return Err(flott_runtime::Error::bad_input(
@@ -59,9 +59,13 @@ fn zeros(count: Expr) -> Expr {
         }
         Ok(list_array(OffsetBuffer::from_lengths(lengths), Arc::new(Int32Array::from(vec![0; total])), None))
     };
-    let function =
-        Function { name: "$ZEROS".into(), effect: Effect::Deterministic, kernel: Arc::new(kernel) };
-    Expr::new(expr::Node::Call(function, vec![count]), Kind::array(Kind::Int.not_null()).not_null())
+    Expr::of_kernel(
+        "$ZEROS",
+        Effect::Deterministic,
+        vec![count],
+        Kind::array(Kind::Int.not_null()).not_null(),
+        kernel,
+    )
 }
 
 /// Copies each row for each set, with `NULL` for the keys that the set lacks, and groups by the set too.

@@ -131,6 +131,7 @@ impl Parser<'_> {
         let mut call = Box::new(Call {
             name,
             args: Vec::new(),
+            parameters: Vec::new(),
             distinct: false,
             ignore_nulls: None,
             order_by: Vec::new(),
@@ -142,9 +143,8 @@ impl Parser<'_> {
         if call.function() == "JSON_OBJECTAGG" {
             call.args = self.json_member()?.into();
         } else if !self.at(")") {
-            call.args = self.list(Self::expr)?;
+            (call.parameters, call.args) = self.list(Self::argument)?.into_iter().unzip();
         }
-        self.refuse(&["=>"])?;
         let inside = self.take_any(&["IGNORE NULLS", "RESPECT NULLS", "ABSENT ON NULL", "NULL ON NULL"]);
         if call.function() == "ARRAY_AGG" {
             call.order_by = self.order_by()?;

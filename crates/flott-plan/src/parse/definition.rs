@@ -3,8 +3,8 @@
 use super::Parser;
 use super::ast::{
     CatalogAlteration, ColumnDefinition, ColumnDefinitionKind, ColumnPosition, CreateTable, CreateView,
-    Definition, IfExisting, Job, KeyDefinition, Like, Name, Property, StatementKind, TableChange,
-    TableElement, WatermarkDefinition, Written,
+    Definition, FunctionScope, IfExisting, Job, KeyDefinition, Like, Name, Property, StatementKind,
+    TableChange, TableElement, WatermarkDefinition, Written,
 };
 use crate::{Error, Result};
 
@@ -26,7 +26,12 @@ impl Parser<'_> {
                 false => Definition::UseDatabase(self.path()?),
             }));
         }
-        let temporary = self.take_any(&["TEMPORARY SYSTEM", "TEMPORARY"]).is_some();
+        let scope = match self.take_any(&["TEMPORARY SYSTEM", "TEMPORARY"]) {
+            Some("TEMPORARY") => FunctionScope::Temporary,
+            Some(_) => FunctionScope::System,
+            None => FunctionScope::Catalog,
+        };
+        let temporary = scope != FunctionScope::Catalog;
         let object = self.expect_any(&[
             "TABLE",
             "VIEW",
@@ -106,10 +111,8 @@ impl Parser<'_> {
                     _ => Definition::RenameView { name, to: self.path()? },
                 }
             }
-            (_, "FUNCTION") => {
-                return Err(Error::unsupported(format_args!("{verb} FUNCTION")).at(place).with_hint(
-                    "there is no JVM to load a class into; a Rust program can register functions",
-                ));
+            ("CREATE" | "ALTER" | "DROP", "FUNCTION") => {
+                Definition::Function(self.function_statement(verb, scope, if_exists || if_not_exists)?)
             }
             _ => return Err(Error::unsupported(format_args!("{verb} {object}")).at(place)),
         };
@@ -275,7 +278,7 @@ impl Parser<'_> {
         })
     }
 
-    fn with_options(&mut self) -> Result<Vec<Property>> {
+    pub(super) fn with_options(&mut self) -> Result<Vec<Property>> {
         Ok(self.after("WITH", |parser| parser.tuple(Self::property))?.unwrap_or_default())
     }
 

@@ -152,8 +152,7 @@ impl Parser<'_> {
 
     fn table_argument(&mut self) -> Result<TableArgument> {
         let place = self.place();
-        let name = self.peek(1).is("=>").then(|| self.word()).transpose()?;
-        self.take("=>");
+        let name = self.parameter_name()?;
         let value = if self.at("DESCRIPTOR (") && self.take("DESCRIPTOR") {
             TableArgumentValue::Descriptor(self.names()?)
         } else if self.take("TABLE") {

@@ -60,8 +60,8 @@ impl Dialect for FlinkDialect {
 pub(super) fn tokenize(script: &str) -> Result<Vec<Token>> {
     let mut tokens = Vec::new();
     let offset = script.len() - script.trim_start_matches('\u{feff}').len();
-    scan(script, offset..script.len(), Place { line: 1, column: 1 }, &mut tokens)?;
-    let end = tokens.last().map_or(Place { line: 1, column: 1 }, |last| {
+    scan(script, offset..script.len(), Place::new(1, 1), &mut tokens)?;
+    let end = tokens.last().map_or(Place::new(1, 1), |last| {
         let mut position = LexerPosition { offset: last.bytes.start, place: last.place };
         script[last.bytes.clone()].chars().for_each(|ch| position.pass(ch));
         position.place
@@ -80,17 +80,19 @@ impl LexerPosition {
     fn pass(&mut self, ch: char) {
         self.offset += ch.len_utf8();
         self.place = match ch {
-            '\n' => Place { line: self.place.line + 1, column: 1 },
-            _ => Place { column: self.place.column + 1, ..self.place },
+            '\n' => Place::new(self.place.line + 1, 1),
+            _ => Place::new(self.place.line, self.place.column + 1),
         };
     }
 }
 
 /// Appends the tokens of a part of the script, which starts at `origin`.
 fn scan(script: &str, part: Range<usize>, origin: Place, tokens: &mut Vec<Token>) -> Result<()> {
-    let place_of = |Location { line, column }| Place {
-        line: origin.line + line as u32 - 1,
-        column: column as u32 + if line == 1 { origin.column - 1 } else { 0 },
+    let place_of = |Location { line, column }| {
+        Place::new(
+            origin.line + line as u32 - 1,
+            column as u32 + if line == 1 { origin.column - 1 } else { 0 },
+        )
     };
     let text = &script[part.clone()];
     let found = Tokenizer::new(&FlinkDialect, text)
@@ -112,7 +114,7 @@ fn scan(script: &str, part: Range<usize>, origin: Place, tokens: &mut Vec<Token>
                 if comment.starts_with('+') =>
             {
                 let inner = start + HINT_START.len()..end - HINT_END.len();
-                let inner_origin = Place { column: place.column + HINT_START.len() as u32, ..place };
+                let inner_origin = Place::new(place.line, place.column + HINT_START.len() as u32);
                 tokens.push(symbol(HINT_START, start..inner.start));
                 scan(script, inner.clone(), inner_origin, tokens)?;
                 tokens.push(symbol(HINT_END, inner.end..end));

@@ -9,6 +9,7 @@ mod data_type;
 mod definition;
 mod expr;
 mod from;
+mod function;
 mod json;
 mod lexer;
 mod pattern;
@@ -17,6 +18,8 @@ mod rare;
 mod statement;
 
 use std::fmt::Display;
+
+use flott_table::types::Type;
 
 use crate::script::Redaction;
 use crate::{Error, ErrorKind, Place, Result};
@@ -117,6 +120,13 @@ pub fn parse_script(script: &str) -> Result<Vec<Statement>> {
     }
 }
 
+/// A type, as a column would be declared with it.
+pub fn parse_type(text: &str) -> Result<Type> {
+    let mut parser = Parser::new(text)?;
+    let ty = parser.data_type()?;
+    if parser.at_statement_end() { Ok(ty) } else { Err(parser.expected("the end of the type")) }
+}
+
 pub(crate) fn too_deep() -> Error {
     Error::new(
         ErrorKind::Unsupported,
@@ -185,7 +195,11 @@ impl<'a> Parser<'a> {
     }
 
     fn at_statement_end(&self) -> bool {
-        self.at(";") || self.peek(0).kind == TokenKind::End
+        self.at_end_after(0)
+    }
+
+    fn at_end_after(&self, tokens: usize) -> bool {
+        self.peek(tokens).is(";") || self.peek(tokens).kind == TokenKind::End
     }
 
     fn take(&mut self, phrase: &str) -> bool {
@@ -303,6 +317,18 @@ impl<'a> Parser<'a> {
         let name = Name { text: text.clone(), place: *place };
         self.next += 1;
         Ok(name)
+    }
+
+    /// The `name =>` before an argument.
+    fn parameter_name(&mut self) -> Result<Option<Name>> {
+        let name = self.peek(1).is("=>").then(|| self.word()).transpose()?;
+        self.take("=>");
+        Ok(name)
+    }
+
+    /// An argument, and the parameter that it names.
+    fn argument(&mut self) -> Result<(Option<Name>, ast::Expr)> {
+        Ok((self.parameter_name()?, self.expr()?))
     }
 
     fn names(&mut self) -> Result<Vec<Name>> {

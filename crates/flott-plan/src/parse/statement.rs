@@ -12,12 +12,6 @@ use crate::{Error, Result};
 
 /// Flink's statements that flott does not have.
 const UNSUPPORTED: &[&str] = &[
-    "ADD JAR",
-    "REMOVE JAR",
-    "LOAD MODULE",
-    "UNLOAD MODULE",
-    "USE MODULES",
-    "SHOW FULL MODULES",
     "COMPILE PLAN",
     "COMPILE AND EXECUTE PLAN",
     "EXECUTE PLAN",
@@ -49,6 +43,8 @@ impl Parser<'_> {
             }
         } else if self.take("RESET") {
             StatementKind::Reset((!self.at_statement_end()).then(|| self.setting_part()).transpose()?)
+        } else if let Some(change) = self.library_change()? {
+            StatementKind::Define(Definition::Library(change))
         } else if self.take("CALL") {
             StatementKind::Call(self.procedure_call()?)
         } else if self.take("ANALYZE TABLE") {
@@ -129,15 +125,17 @@ impl Parser<'_> {
     fn described(&mut self) -> Result<Subject> {
         if let Some(what) =
             ["CATALOG", "DATABASE", "FUNCTION", "MODEL", "JOB"].iter().find(|what| self.at(what))
-            && !self.peek(1).is(";")
-            && self.peek(1).kind != TokenKind::End
+            && !self.at_end_after(1)
             && !self.peek(1).is(".")
         {
-            if !self.take("CATALOG") {
+            if self.take_any(&["CATALOG", "FUNCTION"]).is_none() {
                 return Err(Error::unsupported(format_args!("DESCRIBE {what}")).at(self.place()));
             }
             let extended = self.take("EXTENDED");
-            return Ok(Subject::Catalog { name: self.name()?, extended });
+            return Ok(match *what {
+                "CATALOG" => Subject::Catalog { name: self.name()?, extended },
+                _ => Subject::Function { name: self.path()?, extended },
+            });
         }
         self.take("EXTENDED");
         if self.at_string() {
@@ -158,16 +156,8 @@ impl Parser<'_> {
     }
 
     fn procedure_call(&mut self) -> Result<ProcedureCall> {
-        let argument = |parser: &mut Self| {
-            let name = parser.peek(1).is("=>").then(|| parser.word()).transpose()?;
-            parser.take("=>");
-            Ok((name, parser.expr()?))
-        };
         let name = self.path()?;
-        Ok(ProcedureCall {
-            name,
-            arguments: if self.take("( )") { Vec::new() } else { self.tuple(argument)? },
-        })
+        Ok(ProcedureCall { name, arguments: self.tuple(Self::argument)? })
     }
 
     fn insert(&mut self) -> Result<Insert> {
@@ -227,6 +217,7 @@ impl Parser<'_> {
             "CREATE CATALOG",
             "PROCEDURES",
             "MODULES",
+            "FULL MODULES",
             "JARS",
             "CURRENT CATALOG",
             "CURRENT DATABASE",
@@ -239,7 +230,7 @@ impl Parser<'_> {
             "CATALOGS" => Subject::Catalogs,
             "CREATE CATALOG" => Subject::CreateCatalog(self.name()?),
             "PROCEDURES" => Subject::Procedures(within(self)?),
-            "MODULES" => Subject::Modules,
+            what @ ("MODULES" | "FULL MODULES") => Subject::Modules { full: what != "MODULES" },
             "JARS" => Subject::Jars,
             "COLUMNS" => Subject::Columns(within(self)?.ok_or_else(|| self.expected("FROM"))?),
             "CURRENT CATALOG" => Subject::CurrentCatalog,

@@ -6,8 +6,7 @@ use flott_table::types::Field;
 use itertools::Itertools;
 
 use super::{
-    Aggregate, AggregateCall, Frame, FrameBound, Node, Over, PatternVariable, Plan, Scan, Sink, SortKey,
-    Window, WindowKind,
+    Aggregate, Frame, FrameBound, Node, Over, PatternVariable, Plan, Scan, Sink, SortKey, Window, WindowKind,
 };
 use crate::expr::Expr;
 
@@ -115,20 +114,6 @@ impl Plan {
                 )
             }
         }
-    }
-}
-
-impl AggregateCall {
-    /// The call as SQL, with the names of its input's columns.
-    pub fn describe(&self, input: &[Field]) -> String {
-        let distinct = if self.distinct { "DISTINCT " } else { "" };
-        let filter = self.filter.as_ref().map(|filter| format!(" FILTER (WHERE {})", filter.named(input)));
-        let (name, args) = (self.function.name(), list(&self.args, input));
-        format!(
-            "{name}({distinct}{args}{}){}",
-            self.function.after_arguments(&self.args),
-            filter.unwrap_or_default()
-        )
     }
 }
 

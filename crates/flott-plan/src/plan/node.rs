@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use flott_table::types::{Field, Type};
+use flott_table::types::Field;
 
 use super::{MatchRecognize, Plan, Scan};
-use crate::aggregate::AggregateFunction;
+pub use crate::aggregate::AggregateCall;
 use crate::expr::Expr;
 
 /// One step of a plan, with its inputs.
@@ -98,21 +98,6 @@ pub enum EmptyTotal {
     AtEnd,
     /// From the start, and again whenever no input row is left.
     Always,
-}
-
-/// A call of an aggregate or ranking function. `COUNT(*)` has no arguments.
-#[derive(Clone, Debug, PartialEq)]
-pub struct AggregateCall {
-    /// It holds the arguments that must be constant.
-    pub function: AggregateFunction,
-    /// The other arguments, over the input's columns.
-    pub args: Vec<Expr>,
-    /// Whether rows with equal arguments count once.
-    pub distinct: bool,
-    /// Its `FILTER (WHERE …)`.
-    pub filter: Option<Expr>,
-    /// That of the result.
-    pub ty: Type,
 }
 
 /// A window table function: the input's columns, then `window_start`, `window_end` and `window_time`.

@@ -29,6 +29,8 @@ impl SessionState {
                 self.create_catalog(&name.text, comment.clone(), options, *if_not_exists)
             }
             Definition::AlterCatalog(name, alteration) => self.alter_catalog(name, alteration),
+            Definition::Function(statement) => self.change_function(statement),
+            Definition::Library(change) => self.change_library(change),
             Definition::AlterDatabase(name) => {
                 let database = database(name)?;
                 if self.catalog.external(&database.catalog).is_some() {

@@ -7,6 +7,7 @@ mod define;
 mod functions;
 mod handle;
 mod job;
+mod library;
 mod output;
 mod rehearsal;
 mod resume;

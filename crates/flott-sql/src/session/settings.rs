@@ -35,6 +35,8 @@ const ACTED_ON: &[(&str, Takes)] = &[
     (NESTED_ENFORCER, Takes::OneOf(&["IGNORE", "ROWS", "ROWS_AND_COLLECTIONS"])),
     (EXPANSION_STRATEGY, Takes::Text),
     (flott_plan::context::BATCH_MEMORY_LIMIT, Takes::Size),
+    (flott_udf::FLINK_HOME, Takes::Text),
+    (flott_udf::TIMEOUT, Takes::Duration),
     ("pipeline.auto-watermark-interval", Takes::Duration),
     ("table.exec.state.ttl", Takes::Duration),
     ("table.exec.source.idle-timeout", Takes::Duration),

@@ -12,6 +12,7 @@ use flott_table::ChangeBatch;
 use flott_table::types::{Field, Kind, Schema, SessionZone, Value};
 use itertools::Itertools;
 
+use super::library::CORE_MODULE;
 use super::output::{Heading, ResultKind, batch_of};
 use super::settings::{self, ExecutionMode};
 use super::state::{SessionState, StatementAction};
@@ -44,8 +45,18 @@ impl SessionState {
                     with_clause(&options)
                 ));
             }
-            Subject::Modules => ("module name", vec!["core".into()]),
-            Subject::Jars => ("jars", Vec::new()),
+            Subject::Modules { full } => {
+                let core = [string(CORE_MODULE), Value::Boolean(true)];
+                let width = 1 + usize::from(*full);
+                let rows = self.library.has_core.then(|| core[..width].to_vec());
+                return table(&["module name", "used"][..width], rows.into_iter().collect(), None);
+            }
+            Subject::Jars => ("jars", self.library.jars.clone()),
+            Subject::Function { name, extended } => {
+                let row = |(title, value)| vec![string(title), Value::String(value)];
+                let facts = self.function_facts(name, *extended)?;
+                return table(&["info name", "info value"], facts.into_iter().map(row).collect(), None);
+            }
             Subject::Create { name, view } => return text(redacted(&self.create_statement(name, *view)?)),
             Subject::Settings => {
                 let row = |(key, value)| vec![string(key), string(&flott_runtime::masked(key, value))];
@@ -65,11 +76,11 @@ impl SessionState {
                 (if all { "table name" } else { "view name" }, names.into_iter().collect())
             }
             Subject::Functions { user_only, within } => {
-                within
-                    .iter()
-                    .try_for_each(|path| self.catalog.require_database(&Database::of(&path.0, current)?))?;
-                let built_in = built_in_functions().filter(|_| !user_only);
-                let names = built_in.map(str::to_owned).chain(self.functions.keys().cloned());
+                let database = Database::of(within.as_ref().map_or(&[], |path| &path.0), current)?;
+                self.catalog.require_database(&database)?;
+                let built_in = built_in_functions().filter(|_| !user_only && self.library.has_core);
+                let names = built_in.chain(self.catalog.function_names(&database)).map(str::to_owned);
+                let names = names.chain(self.functions.keys().cloned());
                 ("function name", names.sorted().dedup().collect())
             }
             Subject::Procedures(within) => {
@@ -251,7 +262,10 @@ fn table(titles: &[&str], rows: Vec<Vec<Value>>, like: Option<&NameFilter>) -> R
 
 fn heading(titles: &[&str], kind: ResultKind) -> Heading {
     let field = |&title: &&str| {
-        Field::new(title, if title == "null" { Kind::Boolean } else { Kind::STRING }.nullable())
+        Field::new(
+            title,
+            if matches!(title, "null" | "used") { Kind::Boolean } else { Kind::STRING }.nullable(),
+        )
     };
     Heading { schema: titles.iter().map(field).collect::<Schema>(), zone: SessionZone::UTC, kind }
 }

@@ -13,9 +13,11 @@ use flott_plan::stored_names::StoredNames;
 use flott_runtime::{Settings, millis};
 use flott_table::connector::Connectors;
 use flott_table::{ChangeBatch, PlanVersion};
+use flott_udf::FunctionHosts;
 
 use super::call::PlannedCall;
 use super::job::PlannedJob;
+use super::library::Library;
 use super::output::Heading;
 use super::{settings, show};
 use crate::{Place, Result};
@@ -28,6 +30,7 @@ pub(crate) struct SessionState {
     pub defaults: Settings,
     pub connectors: Connectors,
     pub functions: UserFunctions,
+    pub library: Library,
     /// Whether the table of the statement at hand has been created by an earlier run.
     pub is_repeating: bool,
     pub script: ScriptState,
@@ -39,6 +42,8 @@ pub(crate) struct SessionState {
 #[derive(Clone, Default)]
 pub(crate) struct ScriptState {
     pub inferred: InferredTables,
+    /// The processes that its functions are loaded in.
+    pub hosts: FunctionHosts,
     /// By the places of its statements.
     pub stored_names: BTreeMap<Place, StoredNames>,
     /// Those of them that keep an earlier plan.
@@ -53,6 +58,7 @@ impl Default for SessionState {
             defaults: Settings::default(),
             connectors: built_in_connectors(),
             functions: UserFunctions::default(),
+            library: Library::default(),
             is_repeating: false,
             script: ScriptState::default(),
             warnings: Vec::new(),
@@ -121,6 +127,7 @@ impl SessionState {
             connectors: self.connectors.with_catalogs(self.catalog.views()),
             result: None,
             user_functions: self.functions.clone(),
+            function_loader: Box::new(self.function_loader()?),
             streams: Default::default(),
             inferred: self.script.inferred.clone(),
             stored_names: Default::default(),

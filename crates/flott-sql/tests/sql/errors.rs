@@ -135,8 +135,6 @@ fn definitions_are_checked() {
 #[test]
 fn what_flott_lacks_is_refused_by_name() {
     for (marked, name) in [
-        ("§CREATE TEMPORARY FUNCTION f AS 'a.B' USING JAR 'b.jar'", "CREATE FUNCTION"),
-        ("§ADD JAR 'b.jar'", "ADD JAR"),
         ("§DELETE FROM orders", "DELETE"),
         ("CREATE CATALOG c WITH (§'type' = 'hive')", "a catalog of type 'hive'"),
         ("CREATE TABLE t (a §VARIANT)", "VARIANT"),

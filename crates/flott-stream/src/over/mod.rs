@@ -83,6 +83,7 @@ fn by_time(
             continue;
         }
         let mut call = as_aggregate(planner, call)?;
+        call.function.check(false, extent == Extent::All)?;
         call.args.iter_mut().chain(&mut call.filter).for_each(|expr| *expr = read.column(expr));
         sources.push(Source::Aggregate(aggregates.len()));
         aggregates.push(call);

@@ -30,6 +30,7 @@ pub(crate) fn plan(planner: &mut StreamPlanner<'_>, aggregate: &Aggregate) -> Re
     if let Some(flow) = attached(&input, aggregate).filter(|_| !planner.context.batch) {
         return Ok(flow);
     }
+    aggregate.calls.iter().try_for_each(|call| call.function.check(false, !planner.context.batch))?;
     let ttl = planner.ttl(aggregate.state_ttl)?;
     Ok(group::plan(&input, aggregate, ttl, planner.context.batch))
 }
@@ -204,7 +205,11 @@ fn windowed(
         .collect_vec();
     let key_count = keys.len();
     keys.push(slice);
-    let (input, aggregation) = Aggregation::over(input, keys, &aggregate.calls);
+    let mut calls = aggregate.calls.clone();
+    for call in calls.iter_mut().filter(|_| mode != WindowMode::Whole) {
+        call.function = call.function.clone().mergeable();
+    }
+    let (input, aggregation) = Aggregation::over(input, keys, &calls);
     let own_bound = |column: &StreamColumn| StreamColumn {
         window: column.window.filter(|bound| bound.windowing == windows.windowing),
         ..column.timeless()

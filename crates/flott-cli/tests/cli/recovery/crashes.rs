@@ -9,13 +9,13 @@ fn has_ended(process: &mut Running) -> bool {
     process.child.try_wait().unwrap().is_some()
 }
 
-fn await_checkpoint(folder: &Folder, processes: &mut [Running]) {
+pub(super) fn await_checkpoint(folder: &Folder, processes: &mut [Running]) {
     let before = newest_checkpoint(folder);
     assert!(eventually(|| newest_checkpoint(folder) > before || processes.iter_mut().any(has_ended)));
 }
 
 #[track_caller]
-fn kill(mut process: Running) {
+pub(super) fn kill(mut process: Running) {
     process.child.kill().unwrap();
     let outcome = process.wait();
     assert!(matches!(outcome.status, None | Some(0)) && !outcome.stderr.contains("panicked"), "{outcome:?}");

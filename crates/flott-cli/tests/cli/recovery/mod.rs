@@ -3,6 +3,7 @@
 mod cluster;
 mod crashes;
 mod faults;
+mod functions;
 mod shared_files;
 
 use std::collections::BTreeMap;

@@ -77,6 +77,8 @@ pub(crate) struct IntervalQualifier {
 pub(crate) struct Call {
     pub name: Path,
     pub args: Vec<Expr>,
+    /// The one that each argument names, if any.
+    pub parameters: Vec<Option<Name>>,
     pub distinct: bool,
     /// `IGNORE NULLS` or `RESPECT NULLS`; `ABSENT ON NULL` or `NULL ON NULL`.
     pub ignore_nulls: Option<bool>,

@@ -1,6 +1,7 @@
 //! The syntax tree: statements as written, with no name resolved.
 
 mod expr;
+mod function;
 mod query;
 mod statement;
 
@@ -10,6 +11,7 @@ use itertools::Itertools;
 
 use crate::Place;
 pub use expr::*;
+pub use function::*;
 pub use query::*;
 pub use statement::*;
 

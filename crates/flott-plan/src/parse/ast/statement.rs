@@ -2,7 +2,7 @@
 
 use flott_table::types::Type;
 
-use super::{Expr, Hint, Name, Path, Property, Query, Written};
+use super::{Expr, FunctionStatement, Hint, LibraryChange, Name, Path, Property, Query, Written};
 use crate::Place;
 use crate::plan::OnConflict;
 
@@ -156,6 +156,10 @@ pub enum Definition {
         /// What replaces its query.
         query: Box<Written<Query>>,
     },
+    /// `CREATE`, `ALTER` or `DROP FUNCTION`.
+    Function(FunctionStatement),
+    /// A change to the session's jars or modules.
+    Library(LibraryChange),
     /// A database's properties have no effect.
     AlterDatabase(Path),
     /// `ANALYZE TABLE`, whose statistics no plan would use.
@@ -368,8 +372,18 @@ pub enum Subject {
     /// The statement that would make this catalog.
     CreateCatalog(Name),
     /// `SHOW MODULES`.
-    Modules,
-    /// `SHOW JARS`, of which there are none.
+    Modules {
+        /// Whether it says `FULL`.
+        full: bool,
+    },
+    /// `DESCRIBE FUNCTION`.
+    Function {
+        /// It may start with a catalog's and a database's.
+        name: Path,
+        /// Whether its code is loaded, to show what it takes.
+        extended: bool,
+    },
+    /// `SHOW JARS`.
     Jars,
     /// `SHOW FUNCTIONS`.
     Functions {

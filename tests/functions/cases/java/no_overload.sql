@@ -1,0 +1,14 @@
+-- The message lists what the function takes.
+-- error: shout(arg0 => STRING)
+
+ADD JAR 'data/functions.jar';
+CREATE FUNCTION shout AS 'example.Scalars$Shout';
+CREATE TABLE clicks (
+  visitor STRING, page STRING, dwell INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '5' SECOND
+) WITH ('connector' = 'filesystem', 'path' = 'data/s_clicks.csv', 'format' = 'csv', 'csv.null-literal' = '');
+
+CREATE TABLE o (a STRING)
+WITH ('connector' = 'print');
+
+INSERT INTO o
+SELECT shout(dwell) FROM clicks;
