@@ -9,6 +9,8 @@ import prepare
 from measure import Command
 
 WORKERS = 2
+# Files, or Maven coordinates.
+Jars = tuple[Path | str, ...]
 
 
 def quoted(text: str | Path) -> str:
@@ -19,16 +21,16 @@ def flott(script: Path, workers: int = WORKERS) -> Command:
     return [prepare.flott(), "run", "-p", str(workers), script]
 
 
-def flink(script: Path, settings: Mapping[str, str], java: Sequence[str] = (), jars: tuple[str, ...] = ()) -> Command:
-    """`jars` are Maven coordinates."""
+def flink(script: Path, settings: Mapping[str, str], java: Sequence[str] = (), jars: Jars = ()) -> Command:
     settings = {"parallelism.default": str(WORKERS), **settings}
     arguments = [f"{key}={value}" for key, value in settings.items()]
     return ["java", *java, "-cp", script_runner(jars), "RunScript", script, *arguments]
 
 
 @cache
-def script_runner(jars: tuple[str, ...]) -> str:
-    return prepare.flink_class_path(prepare.peers(), "RunScript", *map(prepare.maven_jar, jars))
+def script_runner(jars: Jars) -> str:
+    files = (jar if isinstance(jar, Path) else prepare.maven_jar(jar) for jar in jars)
+    return prepare.flink_class_path(prepare.peers(), "RunScript", *files)
 
 
 def older_flink(

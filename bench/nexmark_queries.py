@@ -52,26 +52,28 @@ class Query:
     """A `SELECT`, and in comments what else there is to know.
 
     `-- into:` describes its sink, if that is no black hole. `-- compare:` selects the part of the `answer` that
-    does not depend on how ties are broken, or is `nothing` if all of it depends on the clock.
+    does not depend on how ties are broken, or is `nothing` if all of it depends on the clock. `-- java:` gives the
+    name and the class of a function.
     """
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.select = (FOLDER / f"{name}.sql").read_text().strip()
-        comments = dict(re.findall(r"^-- (into|compare): (.*)", self.select, re.MULTILINE))
+        comments = dict(re.findall(r"^-- (into|compare|java): (.*)", self.select, re.MULTILINE))
         self.into = comments.get("into")
+        self.function = java_function(*comments["java"].split()) if "java" in comments else ""
         self.compare = comments.get("compare", "SELECT * FROM answer")
         self.is_deterministic = self.compare != "nothing"
 
     def timed(self, events: Events, output: Path) -> Path:
         sink = self.into or "WITH ('connector' = 'blackhole')"
-        return script(f"CREATE TABLE results {sink} AS\n{self.select};\n", events, output)
+        return script(f"{self.function}CREATE TABLE results {sink} AS\n{self.select};\n", events, output)
 
     def checked(self, events: Events, output: Path) -> Path:
         if self.into:
             return self.timed(events, output)
         printed = f"CREATE TABLE results WITH ('connector' = 'print') AS {self.compare};\n"
-        return script(f"CREATE VIEW answer AS\n{self.select};\n{printed}", events, output)
+        return script(f"{self.function}CREATE VIEW answer AS\n{self.select};\n{printed}", events, output)
 
     def fingerprint(self, output: Path) -> tuple[int, int]:
         """The number of rows that `checked` leaves once all changes are applied, and the sum of their hashes."""
@@ -86,6 +88,10 @@ class Query:
         sums = f"SELECT coalesce(sum(sign), 0), coalesce(sum(sign * hash(row)::HUGEINT), 0) FROM ({changes})"
         rows, hashes = ask_duckdb(sums).split()
         return int(rows), int(hashes)
+
+
+def java_function(name: str, java_class: str) -> str:
+    return f"CREATE FUNCTION {name} AS '{java_class}' USING JAR {quoted(prepare.function_jar(java_class))};\n"
 
 
 def script(statements: str, events: Events, output: Path) -> Path:

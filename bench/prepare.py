@@ -54,6 +54,26 @@ def older_flink(version: str) -> Path:
     return venv
 
 
+@cache
+def pyflink() -> Path:
+    """A Python environment that holds PyFlink, whose old dependencies keep it apart from the peers."""
+    venv = WORK / "pyflink"
+    if not any(venv.glob("lib/python*/site-packages/pyflink/table")):
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        subprocess.run([venv / "bin" / "pip", "install", "--quiet", "apache-flink==2.3.0"], check=True)
+    return venv
+
+
+@cache
+def function_jar(name: str) -> Path:
+    """One of this folder's Java functions. From here on, flott finds the Flink that it was compiled against."""
+    os.environ["FLINK_HOME"] = str(next(peers().glob("lib/python*/site-packages/pyflink")))
+    flink_class_path(peers(), name)
+    jar = WORK / f"{name}.jar"
+    subprocess.run(["jar", "cf", jar, "-C", WORK / "classes", f"{name}.class"], check=True)
+    return jar
+
+
 def flink_class_path(venv: Path, program: str, *more_jars: Path) -> str:
     """Flink's jars, and one of this folder's Java programs compiled."""
     jars = ":".join(map(str, [next(venv.glob("lib/python*/site-packages/pyflink/lib")) / "*", *more_jars]))

@@ -15,6 +15,7 @@ import batch_sql
 import checkpoints
 import database_servers
 import databases
+import functions
 import iceberg_scan
 import idle
 import incremental
@@ -42,6 +43,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "nexmark-alone": lambda options: nexmark.alone(nexmark_plan(options)),
     "nexmark-heap": lambda options: nexmark.least_heap(nexmark_plan(options)),
     "nexmark-rocksdb": lambda options: large_state.against_rocksdb(nexmark_plan(options)),
+    "functions": lambda options: functions.against_flink(nexmark_plan(options)),
     "scattered-keys": lambda options: large_state.scattered_keys(options.repeats),
     "incremental": lambda _: incremental.after_a_small_change(),
     "batch-sql": lambda options: batch_sql.against_duckdb(options.repeats),
