@@ -63,6 +63,7 @@ impl<'a> Lowering<'a> {
             Node::Sort(order) => sort(self.lower(&order.input)?, order),
             Node::TemporalJoin(_) => Err(Error::unsupported("FOR SYSTEM_TIME AS OF in batch mode")
                 .with_hint("SET 'execution.runtime-mode' = 'streaming'")),
+            Node::Changelog(step) => Err(step.refused_in_batch_mode()),
             Node::Apply(_) | Node::MatchRecognize(_) => Err(Error::internal("a step has no batch form")),
         }
     }

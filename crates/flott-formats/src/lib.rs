@@ -46,6 +46,7 @@ pub use self::parquet::{
     checksum::check_parquet_pages,
     footer::read_parquet_footer,
     prune::{ColumnCondition, ColumnSummary, ParquetPruner},
+    schema::variant_group,
 };
 use self::records::{LineEncoder, RecordDecoder, RecordEncoder};
 pub use self::records::{MessageDecoder, MessageEncoder};
@@ -381,8 +382,13 @@ fn check_types(
     schema: &Schema,
     objection: impl Fn(&Kind) -> Option<&'static str>,
 ) -> Result<()> {
+    let objection = |kind: &Kind| match kind {
+        Kind::Bitmap => Some("a BITMAP, unless BITMAP_TO_BYTES has made bytes of it"),
+        Kind::Variant if format != "parquet" => Some("a VARIANT, unless JSON_STRING has made text of it"),
+        _ => objection(kind),
+    };
     for field in schema.iter() {
-        if let Some(what) = kinds_within(&field.ty.kind).find_map(&objection) {
+        if let Some(what) = kinds_within(&field.ty.kind).find_map(objection) {
             return Err(Error::invalid(format_args!(
                 "the format '{format}' cannot hold {what}: column {field}"
             )));

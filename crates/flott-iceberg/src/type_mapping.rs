@@ -30,12 +30,7 @@ pub(crate) fn to_flink_type(field: &NestedField) -> Result<Type> {
         }
         spec::Type::List(list) => Kind::array(to_flink_type(&list.element_field)?),
         spec::Type::Map(map) => Kind::map(to_flink_type(&map.key_field)?, to_flink_type(&map.value_field)?),
-        spec::Type::Variant(_) => {
-            return Err(Error::unsupported(format_args!(
-                "the type 'variant' of `{}` is not supported",
-                field.name
-            )));
-        }
+        spec::Type::Variant(_) => Kind::Variant,
     };
     Ok(Type::new(kind, !field.required))
 }
@@ -77,7 +72,7 @@ pub(crate) fn to_iceberg_schema(
     version: FormatVersion,
 ) -> Result<spec::Schema> {
     let mut fields =
-        Numbering { last_id, nanoseconds: version >= FormatVersion::V3 }.fields(&table.schema)?;
+        Numbering { last_id, is_format_3: version >= FormatVersion::V3 }.fields(&table.schema)?;
     for (column, field) in fields.iter_mut().map(Arc::make_mut).enumerate() {
         field.doc = table.column_comments.get(&field.name).cloned();
         field.required |= table.primary_key.contains(&column);
@@ -90,7 +85,7 @@ pub(crate) fn to_iceberg_schema(
 /// Gives out field ids as Iceberg does: first to all fields of a struct, then to what is inside them.
 struct Numbering {
     last_id: i32,
-    nanoseconds: bool,
+    is_format_3: bool,
 }
 
 impl Numbering {
@@ -117,6 +112,8 @@ impl Numbering {
                 let element = self.fields(&[Field::new("element", Type::clone(element))])?.remove(0);
                 return Ok(spec::Type::List(ListType::new(element)));
             }
+            Kind::Variant if self.is_format_3 => return Ok(spec::VariantType.into()),
+            Kind::Variant => return Err(Error::invalid("a VARIANT needs 'format-version' = '3'")),
             Kind::Boolean => PrimitiveType::Boolean,
             Kind::TinyInt | Kind::SmallInt | Kind::Int => PrimitiveType::Int,
             Kind::BigInt => PrimitiveType::Long,
@@ -130,8 +127,8 @@ impl Numbering {
             Kind::VarBinary(_) => PrimitiveType::Binary,
             Kind::Date => PrimitiveType::Date,
             Kind::Time(_) => PrimitiveType::Time,
-            Kind::Timestamp(7..) if self.nanoseconds => PrimitiveType::TimestampNs,
-            Kind::TimestampLtz(7..) if self.nanoseconds => PrimitiveType::TimestamptzNs,
+            Kind::Timestamp(7..) if self.is_format_3 => PrimitiveType::TimestampNs,
+            Kind::TimestampLtz(7..) if self.is_format_3 => PrimitiveType::TimestamptzNs,
             Kind::Timestamp(_) => PrimitiveType::Timestamp,
             Kind::TimestampLtz(_) => PrimitiveType::Timestamptz,
             _ => return Err(Error::invalid(format_args!("Iceberg has no type for {kind}"))),

@@ -9,6 +9,7 @@
 
 mod build;
 mod calc;
+mod changelog;
 mod checkpoint_table;
 mod current_watermark;
 mod determinism;
@@ -36,6 +37,7 @@ mod union;
 mod values;
 mod window;
 
+pub use self::window::{ALLOWED_LATENESS, FIRE_DELAYS, FIRE_FLAGS};
 pub(crate) use build::Build;
 pub use build::Stream;
 pub(crate) use calc::{Gather, compile_all, evaluate_all};

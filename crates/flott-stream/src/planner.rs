@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use flott_plan::context::QueryContext;
 use flott_plan::expr::Expr;
+use flott_plan::function::SAMPLE_DRAW;
 use flott_plan::plan::{Filter, Node, Plan, Project, SetKind, Sink};
 use flott_plan::{Error, Result};
 use recursive::recursive;
 
 use super::source::Sources;
-use super::{Flow, final_sort, group, join, lateral, over, pattern, rank, union, values, window};
+use super::{Flow, changelog, final_sort, group, join, lateral, over, pattern, rank, union, values, window};
 
 pub(crate) struct StreamPlanner<'a> {
     pub context: &'a QueryContext,
@@ -75,6 +76,7 @@ impl<'a> StreamPlanner<'a> {
             Node::SetOperation(_) | Node::Apply(_) => Err(Error::internal("the plan was not optimised")),
             Node::Join(step) => join::plan(self, step),
             Node::TemporalJoin(step) => join::plan_temporal(self, step),
+            Node::Changelog(step) => changelog::plan(self, step),
             Node::Lateral(step) => lateral::plan(self, step),
             Node::Over(step) if self.context.batch => over::plan(self, step).map_err(|error| {
                 Error::unsupported("on a cluster, this OVER window of a batch query").with_hint(format_args!(
@@ -91,10 +93,15 @@ impl<'a> StreamPlanner<'a> {
 
     /// A filter's input and what is left to test of it, which is nothing if it is the bound of a top-N.
     fn lower_filter(&mut self, filter: &Filter, read: Option<&[Expr]>) -> Result<(Flow, Option<Expr>)> {
-        match rank::plan(self, filter, read)? {
-            Some(ranked) => Ok((ranked, None)),
-            None => Ok((self.lower(&filter.input)?, Some(filter.predicate.clone()))),
+        let (input, predicate) = match rank::plan(self, filter, read)? {
+            Some(ranked) => (ranked, None),
+            None => (self.lower(&filter.input)?, Some(filter.predicate.clone())),
+        };
+        // A row and its retraction would be drawn apart.
+        if filter.predicate.walk().any(|part| matches!(part.as_call(), Some((SAMPLE_DRAW, _)))) {
+            input.require_inserts("TABLESAMPLE")?;
         }
+        Ok((input, predicate))
     }
 }
 

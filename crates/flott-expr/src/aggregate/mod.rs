@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod bag;
+mod bitmap;
 mod calls;
 mod collect;
 mod distinct;
@@ -28,6 +29,7 @@ use itertools::Itertools;
 pub(crate) use replay::Replay;
 pub use resolve::{CallOptions, Resolved, is_aggregate, names, resolve};
 
+use self::bitmap::{BitmapAggregate, SetOperator};
 use self::collect::Collect;
 use self::distinct::Distinct;
 use self::percentile::Percentile;
@@ -121,6 +123,13 @@ pub enum AggregateFunction {
     Lag,
     /// With the arguments of [`AggregateFunction::Lag`].
     Lead,
+    /// `BITMAP_OR_AGG` and its kin.
+    Bitmap {
+        /// What is made of the rows' sets.
+        operator: SetOperator,
+        /// Whether only the size of the result is given.
+        cardinality: bool,
+    },
 }
 
 impl AggregateFunction {
@@ -155,6 +164,7 @@ impl AggregateFunction {
             Self::Ntile => "NTILE",
             Self::Lag => "LAG",
             Self::Lead => "LEAD",
+            Self::Bitmap { operator, cardinality } => operator.name(*cardinality),
         }
     }
 
@@ -210,6 +220,7 @@ impl AggregateFunction {
             | Self::Min
             | Self::Max
             | Self::Percentile { .. }
+            | Self::Bitmap { .. }
             | Self::Collect => true,
             _ => false,
         }
@@ -244,6 +255,9 @@ impl AggregateFunction {
             Self::LastValue if retracts => sequence(ListResult::Last, false),
             Self::FirstValue | Self::LastValue => {
                 Folded::boxed(Pick { last: *self == Self::LastValue, codec: codec.clone() })
+            }
+            &Self::Bitmap { operator, cardinality } => {
+                Folded::boxed(BitmapAggregate { operator, cardinality, retracts })
             }
             Self::SingleValue => sequence(ListResult::Only, true),
             Self::Collect => Folded::boxed(Collect { element: args[0].kind.clone(), codec: codec.clone() }),

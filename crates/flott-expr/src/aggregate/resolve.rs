@@ -4,6 +4,7 @@ use flott_table::types::{Kind, MAX_DECIMAL_PRECISION, Type, Value};
 use itertools::Itertools;
 
 use super::AggregateFunction as Function;
+use super::bitmap::SetOperator;
 use crate::expr::Expr;
 use crate::function::{self, Context, coerce, common_type};
 use crate::{Error, Result};
@@ -33,6 +34,14 @@ const SIGNATURES: &[(&str, &str)] = &[
     ("APPROX_COUNT_DISTINCT", "one value"),
     ("ARRAY_AGG", "one value"),
     ("AVG", "one number"),
+    ("BITMAP_AND_AGG", "one BITMAP"),
+    ("BITMAP_AND_CARDINALITY_AGG", "one BITMAP"),
+    ("BITMAP_BUILD_AGG", "one INT"),
+    ("BITMAP_BUILD_CARDINALITY_AGG", "one INT"),
+    ("BITMAP_OR_AGG", "one BITMAP"),
+    ("BITMAP_OR_CARDINALITY_AGG", "one BITMAP"),
+    ("BITMAP_XOR_AGG", "one BITMAP"),
+    ("BITMAP_XOR_CARDINALITY_AGG", "one BITMAP"),
     ("COLLECT", "one value"),
     ("COUNT", "values"),
     ("CUME_DIST", "no arguments"),
@@ -86,6 +95,7 @@ pub fn resolve(name: &str, args: Vec<Expr>, options: CallOptions) -> Result<Reso
         "JSON_ARRAYAGG" | "JSON_OBJECTAGG" => json(name, &args, options)?,
         _ => numeric(name, &args, options)
             .or_else(|| general(name, &args, options))
+            .or_else(|| bitmap(name, &args))
             .or_else(|| positional(name, &args)),
     };
     resolved.ok_or_else(|| {
@@ -160,11 +170,12 @@ fn general(name: &str, args: &[Expr], options: CallOptions) -> Option<Resolved> 
         let data_type = Type::new(Kind::STRING, like(value).nullable);
         resolved(Function::ListAgg { separator: separator.into() }, &args[..1], data_type)
     };
+    let has_order = |value: &Expr| !value.kind().is_nested() && !value.kind().is_encoded();
     match (name, args) {
         ("COUNT", _) => resolved(Function::Count, args, Kind::BigInt.not_null()),
         ("APPROX_COUNT_DISTINCT", [_]) => resolved(Function::CountDistinct, args, Kind::BigInt.not_null()),
-        ("MIN", [value]) if !value.kind().is_nested() => resolved(Function::Min, args, like(value)),
-        ("MAX", [value]) if !value.kind().is_nested() => resolved(Function::Max, args, like(value)),
+        ("MIN", [value]) if has_order(value) => resolved(Function::Min, args, like(value)),
+        ("MAX", [value]) if has_order(value) => resolved(Function::Max, args, like(value)),
         ("FIRST_VALUE", [value]) => resolved(Function::FirstValue, args, like(value)),
         ("LAST_VALUE", [value]) => resolved(Function::LastValue, args, like(value)),
         ("SINGLE_VALUE", [value]) => resolved(Function::SingleValue, args, value.ty.with_nullable(true)),
@@ -181,6 +192,17 @@ fn general(name: &str, args: &[Expr], options: CallOptions) -> Option<Resolved> 
         }
         _ => None,
     }
+}
+
+fn bitmap(name: &str, args: &[Expr]) -> Option<Resolved> {
+    let mut functions = SetOperator::ALL.into_iter().cartesian_product([false, true]);
+    let (operator, cardinality) =
+        functions.find(|(operator, cardinality)| operator.name(*cardinality) == name)?;
+    let taken = if operator == SetOperator::Build { Kind::Int } else { Kind::Bitmap };
+    let value =
+        args.iter().exactly_one().ok().filter(|value| function::is_assignable(value.kind(), &taken))?;
+    let result = if cardinality { Kind::BigInt } else { Kind::Bitmap };
+    resolved(Function::Bitmap { operator, cardinality }, &[converted(value, &taken)], result.nullable())
 }
 
 fn json(name: &str, args: &[Expr], options: CallOptions) -> Result<Option<Resolved>> {

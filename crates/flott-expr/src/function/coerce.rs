@@ -3,7 +3,7 @@
 use flott_table::cast::{CastOptions, can_cast};
 use flott_table::types::{Field, Kind, MAX_DECIMAL_PRECISION, Type, Value};
 
-use super::Context;
+use super::{Context, legacy_cast};
 use crate::expr::{Expr, Node};
 use crate::{Error, Result};
 
@@ -27,6 +27,9 @@ pub fn cast(expr: Expr, to: &Kind, null_on_error: bool, context: &Context) -> Re
     if let (Kind::Float, Kind::Double, Some(&Value::Float(number))) = (from, to, expr.as_literal()) {
         let written = (number as f32).to_string().parse().unwrap_or(number);
         return Ok(Expr::literal(Value::Float(written), Kind::Double));
+    }
+    if context.legacy_casts && legacy_cast::differs(from, to) {
+        return legacy_cast::legacy_cast(expr, to, context);
     }
     if !null_on_error {
         return Ok(coerce(expr, to, context));

@@ -203,6 +203,9 @@ fn compare(mut call: Call, comparison: Comparison) -> Result<Expr> {
             .mismatch("Flink does not convert between text and numbers here")
             .with_hint("add a CAST"));
     }
+    if !equality && call.args.iter().any(|arg| arg.kind().is_encoded()) {
+        return Err(call.mismatch("the values have no order"));
+    }
     if !equality && (call.kind(0), call.kind(1)) == (&Kind::Float, &Kind::Double) {
         call.coerce(0, &Kind::Double);
     }

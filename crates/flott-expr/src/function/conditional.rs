@@ -98,7 +98,7 @@ fn extreme(mut call: Call, wanted: Ordering) -> Result<Expr> {
     call.arity(1..)?;
     let all = 0..call.args.len();
     let ty = result_type(&mut call, all, merged_kind)?;
-    if ty.kind.is_nested() {
+    if ty.kind.is_nested() || ty.kind.is_encoded() {
         return Err(call.mismatch("the values have no order"));
     }
     call.returning(ty, move |args| {

@@ -20,6 +20,7 @@
 //! `NOT IN`, `NOT LIKE` and the like are `NOT` of the plain form.
 
 mod arithmetic;
+mod bitmap;
 mod call;
 mod coerce;
 mod collection;
@@ -28,6 +29,7 @@ mod conditional;
 mod current_watermark;
 mod decimal;
 mod json;
+mod legacy_cast;
 mod logic;
 mod math;
 mod pattern;
@@ -46,6 +48,8 @@ pub use current_watermark::CURRENT_WATERMARK;
 use flott_table::PlanVersion;
 use flott_table::types::SessionZone;
 pub use json::is_json_text;
+pub use legacy_cast::LEGACY_CASTS;
+pub use random::SAMPLE_DRAW;
 
 use crate::expr::Expr;
 use crate::{Error, Result};
@@ -62,6 +66,8 @@ pub struct Context {
     pub database: String,
     /// The rules that calls are resolved by.
     pub version: PlanVersion,
+    /// Whether [`LEGACY_CASTS`] is enabled.
+    pub legacy_casts: bool,
 }
 
 /// Enough for calls whose operands need no time zone, such as those that a rewrite makes.
@@ -72,6 +78,7 @@ impl Default for Context {
             query_start: None,
             database: String::new(),
             version: PlanVersion::default(),
+            legacy_casts: false,
         }
     }
 }
@@ -100,6 +107,7 @@ const FAMILIES: &[Family] = &[
     time::fields::FUNCTIONS,
     time::shift::FUNCTIONS,
     arithmetic::FUNCTIONS,
+    bitmap::FUNCTIONS,
     comparison::FUNCTIONS,
     collection::FUNCTIONS,
     current_watermark::FUNCTIONS,

@@ -10,7 +10,11 @@ use super::{Call, Family, Param};
 use crate::Result;
 use crate::expr::{Args, Effect, Expr, Native};
 
-pub(super) const FUNCTIONS: Family = &[("RAND", rand), ("RAND_INTEGER", rand_integer), ("UUID", uuid)];
+/// The `RAND` by which `TABLESAMPLE` keeps a row.
+pub const SAMPLE_DRAW: &str = "SAMPLE DRAW";
+
+pub(super) const FUNCTIONS: Family =
+    &[("RAND", rand), (SAMPLE_DRAW, rand), ("RAND_INTEGER", rand_integer), ("UUID", uuid)];
 
 /// The 48-bit linear congruential generator that Java specifies.
 struct Generator(u64);

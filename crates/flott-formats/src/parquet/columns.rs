@@ -13,7 +13,7 @@ use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
-use parquet::schema::types::ColumnDescriptor;
+use parquet::schema::types::{ColumnDescriptor, Type};
 
 use super::conform::from_int96;
 use super::footer::{self, Footer, digits_of, unreadable};
@@ -29,6 +29,8 @@ struct Leaf<'a> {
     /// The most digits after the point that a value needs, if the values were read.
     digits: u8,
     version: PlanVersion,
+    /// If it is the first of a variant, how many that has.
+    variant_leaves: usize,
 }
 
 pub(crate) fn stored_columns(file: &InputFile, version: PlanVersion) -> Result<Vec<StoredColumn>> {
@@ -36,8 +38,14 @@ pub(crate) fn stored_columns(file: &InputFile, version: PlanVersion) -> Result<V
     if let Some(name) = footer.schema().fields().iter().map(|field| field.name()).duplicates().next() {
         return Err(unreadable(file, format_args!("two columns have the name `{name}`")));
     }
-    let mut leaves: Vec<_> =
-        stored.columns().iter().map(|stored| Leaf { stored, digits: 0, version }).collect();
+    let mut leaves: Vec<_> = stored
+        .columns()
+        .iter()
+        .map(|stored| Leaf { stored, digits: 0, version, variant_leaves: 0 })
+        .collect();
+    if version > PlanVersion::V1 {
+        mark_variants(stored.root_schema(), &mut leaves);
+    }
     let mut rest = &mut leaves[..];
     let mut first = 0;
     let column = |(root, field): (usize, &FieldRef)| {
@@ -65,6 +73,19 @@ pub(crate) fn stored_columns(file: &InputFile, version: PlanVersion) -> Result<V
         Ok(StoredColumn { field, only_nulls, may_be_instants })
     };
     footer.schema().fields().iter().enumerate().map(column).collect()
+}
+
+/// `leaves` start with those of `node`. Gives their number.
+fn mark_variants(node: &Type, leaves: &mut [Leaf<'_>]) -> usize {
+    if node.is_primitive() {
+        return 1;
+    }
+    let count =
+        node.get_fields().iter().fold(0, |count, field| count + mark_variants(field, &mut leaves[count..]));
+    if count > 0 && matches!(node.get_basic_info().logical_type_ref(), Some(LogicalType::Variant { .. })) {
+        leaves[0].variant_leaves = count;
+    }
+    count
 }
 
 fn depends_on_values(leaf: &ColumnDescriptor, footer: &ArrowReaderMetadata) -> bool {
@@ -145,6 +166,12 @@ fn digits_needed(array: &ArrayRef, stored: &ColumnDescriptor) -> u8 {
 fn stored_field(field: &FieldRef, leaves: &mut std::slice::Iter<'_, Leaf<'_>>) -> Option<Field> {
     let kind = match field.data_type() {
         DataType::List(element) => Kind::array(stored_field(element, leaves)?.ty),
+        DataType::Struct(fields)
+            if let Some(count @ 1..) = leaves.as_slice().first().map(|leaf| leaf.variant_leaves)
+                && fields.find("metadata").is_some_and(|(_, part)| !part.data_type().is_nested()) =>
+        {
+            leaves.nth(count - 1).map(|_| Kind::Variant)?
+        }
         DataType::Struct(fields) => {
             Kind::Row(fields.iter().map(|field| stored_field(field, leaves)).collect::<Option<_>>()?)
         }

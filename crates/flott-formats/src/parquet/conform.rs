@@ -11,7 +11,7 @@ use super::footer::digits_of;
 use super::schema::{INT96_BYTES, JULIAN_DAY_OF_1970};
 use flott_table::types::{
     Kind, MILLIS_PER_DAY, SessionZone, Timestamp, list_array, map_array, row_array, ticks, ticks_per_second,
-    timestamp_array,
+    timestamp_array, variant,
 };
 
 pub(super) fn conform(array: &ArrayRef, kind: &Kind, zone: SessionZone) -> Result<ArrayRef> {
@@ -29,6 +29,7 @@ pub(super) fn conform(array: &ArrayRef, kind: &Kind, zone: SessionZone) -> Resul
                 (conform(map.keys(), &key.kind, zone)?, conform(map.values(), &value.kind, zone)?);
             Ok(map_array(map.offsets().clone(), keys, values, nulls))
         }
+        (DataType::Struct(_), Kind::Variant, _) => variant::from_stored(array),
         (DataType::Struct(names), Kind::Row(fields), _) => {
             let columns = fields.iter().map(|field| {
                 let exact = names.find(&field.name).map(|(index, _)| index);

@@ -8,7 +8,7 @@ pub(super) mod footer;
 pub(super) mod prune;
 mod read;
 mod repair;
-mod schema;
+pub(crate) mod schema;
 mod thrift_copy;
 mod write;
 

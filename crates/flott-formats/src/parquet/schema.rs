@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::errors::Result;
-use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+use parquet::schema::types::{GroupTypeBuilder, SchemaDescriptor, Type, TypePtr};
 
 use flott_table::types::{Field, Kind};
 
@@ -48,6 +48,7 @@ fn of_kind(name: &str, kind: &Kind, repetition: Repetition, int64_unit: Option<T
             let element = of_kind("element", &element.kind, Repetition::OPTIONAL, int64_unit)?;
             return repeated(LogicalType::List, "list", vec![element]);
         }
+        Kind::Variant => return variant_group(name)?.with_repetition(repetition).build().map(Arc::new),
         Kind::Boolean => leaf(Physical::BOOLEAN, None),
         Kind::TinyInt => narrow(8),
         Kind::SmallInt => narrow(16),
@@ -77,6 +78,20 @@ fn of_kind(name: &str, kind: &Kind, repetition: Repetition, int64_unit: Option<T
         _ => leaf(Physical::BYTE_ARRAY, kind.is_string().then_some(LogicalType::String)),
     };
     leaf.build().map(Arc::new)
+}
+
+/// The group that holds a `VARIANT` which is not shredded.
+pub fn variant_group(name: &str) -> Result<GroupTypeBuilder<'_>> {
+    let part = |name| {
+        Type::primitive_type_builder(name, Physical::BYTE_ARRAY)
+            .with_repetition(Repetition::REQUIRED)
+            .build()
+            .map(Arc::new)
+    };
+    let logical = LogicalType::Variant { specification_version: Some(1) };
+    Ok(Type::group_type_builder(name)
+        .with_logical_type(Some(logical))
+        .with_fields(vec![part("metadata")?, part("value")?]))
 }
 
 /// An `INT96`, or an interval, which has twelve bytes too and whose months the library drops.

@@ -17,7 +17,7 @@ use super::Parquet;
 use super::schema::{self, INT96_BYTES, JULIAN_DAY_OF_1970};
 use crate::FileEncoder;
 use flott_table::ChangeBatch;
-use flott_table::types::{Field, Kind, Timestamp, list_array, map_entries, ticks};
+use flott_table::types::{Field, Kind, Timestamp, list_array, map_entries, ticks, variant};
 
 /// Row groups are what readers share out, so they do not grow past this however well they compress.
 const MAX_GROUP_ROWS: usize = 1 << 20;
@@ -160,6 +160,7 @@ impl Parquet {
             &(Kind::Timestamp(precision) | Kind::TimestampLtz(precision)) => {
                 self.stage_timestamps(array, precision)?
             }
+            Kind::Variant => variant::to_stored(array),
             _ => array.clone(),
         })
     }

@@ -10,7 +10,7 @@ use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Decimal128Type, Field as ArrowField, FieldRef, Fields, TimeUnit};
 use arrow::error::ArrowError;
 use flott_runtime::{Error, Result};
-use flott_table::types::{Field, Kind, map_entries, retype, ticks, ticks_per_second};
+use flott_table::types::{Field, Kind, map_entries, retype, ticks, ticks_per_second, variant};
 use iceberg::spec::{NestedField, NestedFieldRef, PrimitiveType, Type};
 
 use crate::read::{exact, write_default};
@@ -90,6 +90,7 @@ fn stage_one(array: &ArrayRef, kind: &Kind, field: &NestedField) -> Result<Array
                     .map_err(unfit)?,
             )
         }
+        (Type::Variant(_), Kind::Variant, _) => variant::to_stored(array),
         (stored, ..) => return Err(mismatch(kind, stored)),
     })
 }
@@ -176,7 +177,7 @@ pub(super) fn arrow_type(field: &NestedField) -> DataType {
         Type::Struct(row) => DataType::Struct(arrow_fields(row.fields())),
         Type::List(list) => DataType::List(arrow_field(&list.element_field)),
         Type::Map(map) => DataType::Map(entries_field(map), false),
-        Type::Variant(_) => DataType::Null,
+        Type::Variant(_) => DataType::Struct(variant::stored_fields()),
     }
 }
 

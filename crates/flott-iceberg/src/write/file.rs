@@ -116,9 +116,12 @@ impl FileLayout {
         let by_id =
             Schema::builder().with_fields(fields.clone()).build().context("cannot write these columns")?;
         let mut measured = Vec::new();
-        // Counts and bounds inside lists and maps would not be about rows.
-        for (position, leaf) in
-            parquet.columns().iter().enumerate().filter(|(_, leaf)| leaf.max_rep_level() == 0)
+        // Counts and bounds inside lists, maps and variants would not be about rows.
+        for (position, leaf) in parquet
+            .columns()
+            .iter()
+            .enumerate()
+            .filter(|(_, leaf)| leaf.max_rep_level() == 0 && leaf.self_type().get_basic_info().has_id())
         {
             let (id, detail) =
                 (leaf.self_type().get_basic_info().id(), detail(position, &leaf.path().string())?);

@@ -44,7 +44,10 @@ fn one(field: &NestedField) -> Result<Type> {
             repeated("key_value", &[map.key_field.clone(), map.value_field.clone()])?,
         ),
         spec::Type::Variant(_) => {
-            return Err(ParquetError::NYI(format!("the type 'variant' of `{}`", field.name)));
+            return flott_formats::variant_group(&field.name)?
+                .with_repetition(repetition)
+                .with_id(Some(field.id))
+                .build();
         }
     };
     let group = Type::group_type_builder(&field.name).with_logical_type(logical).with_fields(fields);

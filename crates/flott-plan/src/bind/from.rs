@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flott_table::types::{Field, Kind, Value};
 
+use super::changelog::is_changelog_function;
 use super::functions::no_function;
 use super::hints::TableHints;
 use super::query::column_list;
@@ -81,8 +82,10 @@ impl Binder<'_> {
             }
             TableKind::Sample { table: whole, percent, seed } => {
                 let (plan, scope) = self.table_ref(whole, table_hints)?;
-                let drawn =
-                    self.call("RAND", seed.iter().map(|&seed| Expr::integer(seed.into())).collect())?;
+                let drawn = self.call(
+                    crate::function::SAMPLE_DRAW,
+                    seed.iter().map(|&seed| Expr::integer(seed.into())).collect(),
+                )?;
                 let share = Expr::literal(Value::Float(percent / 100.0), Kind::Double);
                 let sampled = plan.filter(self.call("<", vec![drawn, share])?).at(table.place);
                 return Ok((sampled, aliased(scope, table.alias.as_ref())?));
@@ -97,6 +100,9 @@ impl Binder<'_> {
             TableKind::Query { query, .. } => self.inner_query(query)?,
             TableKind::Function { name, args } if is_window_function(name) => {
                 self.window_function(name, args)?
+            }
+            TableKind::Function { name, args } if is_changelog_function(name) => {
+                self.changelog_function(name, args)?
             }
             TableKind::Function { name, args } if let Some(function) = self.source_function(name) => {
                 Plan::new(Node::Scan(Scan::of(Arc::new(self.function_table(name, function, args)?))))

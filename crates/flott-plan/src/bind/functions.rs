@@ -26,8 +26,7 @@ const OPERATORS: &[&str] =
     &["AND", "ARRAY", "BETWEEN", "CASE", "IN", "ITEM", "LIKE", "MAP", "NOT", "OR", "OVERLAPS", "ROW"];
 
 /// The starts of the names of Flink's functions that flott lacks.
-const LACKING: &[&str] =
-    &["BITMAP_", "FROM_CHANGELOG", "ML_", "PARSE_JSON", "TO_CHANGELOG", "TRY_PARSE_JSON", "VECTOR_SEARCH"];
+const LACKING: &[&str] = &["ML_", "VECTOR_SEARCH"];
 
 /// The built-in scalar, aggregate and grouping functions.
 pub fn built_in_functions<'a>() -> impl Iterator<Item = &'a str> {

@@ -1,5 +1,6 @@
 //! Joins: plain, lateral and temporal.
 
+use super::changelog::is_changelog_function;
 use super::from::{TableCall, aliased};
 use super::hints::TableHints;
 use super::query::distinct_names;
@@ -39,7 +40,9 @@ impl Binder<'_> {
         let left = Frame::new(left, left_scope, "ON");
         let (plan, scope) = match &join.right.kind {
             TableKind::Function { name, .. }
-                if !is_window_function(name) && self.source_function(name).is_none() =>
+                if !is_window_function(name)
+                    && !is_changelog_function(name)
+                    && self.source_function(name).is_none() =>
             {
                 self.join_call(join, left, place)?
             }

@@ -1,5 +1,6 @@
 //! Resolves the names and types of a syntax tree by Flink's rules, and turns it into a plan.
 
+mod changelog;
 mod expr;
 mod from;
 mod functions;

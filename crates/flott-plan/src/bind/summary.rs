@@ -32,7 +32,7 @@ impl Binder<'_> {
 
 fn figures(position: usize, Field { name, ty, .. }: &Field) -> String {
     let text = |text: &str| format!("CAST('{}' AS STRING)", text.replace('\'', "''"));
-    let extreme = |function| match ty.kind.is_nested() {
+    let extreme = |function| match ty.kind.is_nested() || ty.kind.is_encoded() {
         true => "CAST(NULL AS STRING)".to_owned(),
         false => format!("CAST({function}(c{position}) AS STRING)"),
     };

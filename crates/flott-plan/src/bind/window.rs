@@ -8,7 +8,7 @@ use super::{Binder, unique_names};
 use crate::expr::Expr;
 use crate::parse::ast::{self, Path, TableArgument, TableArgumentValue};
 use crate::plan::{Node, Plan, Window, WindowKind};
-use crate::{Error, Result};
+use crate::{Error, Place, Result};
 
 /// Each function's parameters after its table and time column. `OFFSET` may be left out.
 const PARAMETERS: &[(&str, &[&str])] = &[
@@ -23,6 +23,25 @@ const MAX_LENGTH: i64 = 10_000 * 366 * flott_table::types::MILLIS_PER_DAY;
 
 fn parameters(function: &str) -> Option<&'static [&'static str]> {
     PARAMETERS.iter().find(|(name, _)| name.eq_ignore_ascii_case(function)).map(|(_, parameters)| *parameters)
+}
+
+/// The argument for each parameter, by name or by position; or the place of one that fits none.
+pub(super) fn by_parameter<'a>(
+    args: &'a [TableArgument],
+    parameters: &[&str],
+) -> Result<Vec<Option<&'a TableArgumentValue>>, Place> {
+    let mut slots = vec![None; parameters.len()];
+    for (position, arg) in args.iter().enumerate() {
+        let named = arg
+            .name
+            .as_ref()
+            .map(|name| parameters.iter().position(|known| known.eq_ignore_ascii_case(&name.text)));
+        match named.unwrap_or(Some(position)).and_then(|slot| slots.get_mut(slot)) {
+            Some(slot @ None) => *slot = Some(&arg.value),
+            _ => return Err(arg.place),
+        }
+    }
+    Ok(slots)
 }
 
 pub(super) fn is_window_function(name: &Path) -> bool {
@@ -53,17 +72,7 @@ impl Binder<'_> {
                 parameters[2..].join(", ")
             ))
         };
-        let mut slots = vec![None; parameters.len()];
-        for (position, arg) in args.iter().enumerate() {
-            let named = arg
-                .name
-                .as_ref()
-                .map(|name| parameters.iter().position(|known| known.eq_ignore_ascii_case(&name.text)));
-            match named.unwrap_or(Some(position)).and_then(|slot| slots.get_mut(slot)) {
-                Some(slot @ None) => *slot = Some(&arg.value),
-                _ => return Err(usage().at(arg.place)),
-            }
-        }
+        let slots = by_parameter(args, &parameters).map_err(|place| usage().at(place))?;
         let [
             Some(TableArgumentValue::Table { table, partition_by }),
             Some(TableArgumentValue::Descriptor(time)),

@@ -142,6 +142,9 @@ impl<'a> Decorrelator<'a> {
             Node::TemporalJoin(_) | Node::MatchRecognize(_) | Node::Apply(_) | Node::Scan(_) => {
                 Err(Error::unsupported("a temporal join or MATCH_RECOGNIZE in a correlated subquery"))
             }
+            Node::Changelog(step) => {
+                Err(Error::unsupported(format_args!("{} in a correlated subquery", step.name())))
+            }
             _ => self.lift_keyed(plan),
         }
     }

@@ -68,6 +68,8 @@ impl Pruner {
             _ => (input_width, (input_width..width).collect()),
         };
         let mut read: Columns = node.exprs().into_iter().flat_map(Expr::columns).collect();
+        // Which changes there are depends on every column.
+        read.extend((0..input_width).filter(|_| matches!(node, Node::Changelog(_))));
         read.extend(needed.range(..passed));
         read.extend(bare_positions(&mut node).into_iter().map(|column| *column));
         if let Node::TemporalJoin(join) = &node {

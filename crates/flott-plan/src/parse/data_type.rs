@@ -10,6 +10,8 @@ use crate::{Error, Result};
 
 const TYPE_NAMES: &[&str] = &[
     "BOOLEAN",
+    "VARIANT",
+    "BITMAP",
     "TINYINT",
     "SMALLINT",
     "INTEGER",
@@ -68,7 +70,7 @@ impl Parser<'_> {
     }
 
     fn type_kind(&mut self) -> Result<Kind> {
-        self.refuse(&["RAW", "VARIANT", "BITMAP"])?;
+        self.refuse(&["RAW"])?;
         let Some(name) = self.take_any(TYPE_NAMES) else {
             let error = self.expected("a type");
             return Err(match self.word() {
@@ -91,6 +93,8 @@ impl Parser<'_> {
             "BYTES" => Kind::BYTES,
             "VARBINARY" | "BINARY VARYING" => Kind::VarBinary(self.length(MAX_LENGTH)?),
             "BINARY" => Kind::Binary(self.length(1)?),
+            "VARIANT" => Kind::Variant,
+            "BITMAP" => Kind::Bitmap,
             "DATE" => Kind::Date,
             "TIME" => {
                 let precision = self.precision()?.unwrap_or(0);

@@ -1,5 +1,6 @@
 //! The relational algebra that the binder makes, the optimiser rewrites and both executors lower.
 
+mod changelog;
 mod explain;
 mod node;
 mod pattern;
@@ -9,6 +10,7 @@ mod sink;
 
 use std::mem;
 
+pub use changelog::{Changelog, Conversion};
 use flott_table::types::Schema;
 pub use node::*;
 pub use pattern::*;
@@ -174,6 +176,7 @@ macro_rules! parts {
                     | Node::Window(Window { input, .. })
                     | Node::Over(Over { input, .. })
                     | Node::Lateral(Lateral { input, .. })
+                    | Node::Changelog(Changelog { input, .. })
                     | Node::Sort(Sort { input, .. }) => vec![input],
                     Node::Join(Join { left, right, .. })
                     | Node::Apply(Apply { left, right, .. })
@@ -200,6 +203,7 @@ macro_rules! parts {
                     }
                     Node::Filter(Filter { predicate: condition, .. })
                     | Node::Apply(Apply { condition, .. })
+                    | Node::Changelog(Changelog { conversion: Conversion::From(condition), .. })
                     | Node::TemporalJoin(TemporalJoin { condition, .. }) => vec![condition],
                     Node::Join(Join { condition, null_aware, .. }) => {
                         [condition].into_iter().chain(null_aware).collect()
@@ -228,7 +232,7 @@ macro_rules! parts {
                         }
                         exprs
                     }
-                    Node::Scan(_) | Node::Window(_) | Node::SetOperation(_) => Vec::new(),
+                    Node::Scan(_) | Node::Window(_) | Node::SetOperation(_) | Node::Changelog(_) => Vec::new(),
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flott_table::types::Field;
 
-use super::{MatchRecognize, Plan, Scan};
+use super::{Changelog, MatchRecognize, Plan, Scan};
 pub use crate::aggregate::AggregateCall;
 use crate::expr::Expr;
 
@@ -40,6 +40,8 @@ pub enum Node {
     Sort(Sort),
     /// Finds patterns in sequences of rows.
     MatchRecognize(Box<MatchRecognize>),
+    /// Turns codes into kinds of change, or back.
+    Changelog(Changelog),
 }
 
 /// Rows of expressions that read no column. `SELECT` without `FROM` reads one row with no fields.

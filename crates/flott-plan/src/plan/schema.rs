@@ -3,8 +3,8 @@
 use flott_table::types::{Field, Kind, Type};
 
 use super::{
-    Aggregate, AggregateCall, Apply, ApplyKind, JoinKind, MatchRecognize, Node, PatternOperand, Plan,
-    SetKind, SetOperation, TimeAttribute,
+    Aggregate, AggregateCall, Apply, ApplyKind, Conversion, JoinKind, MatchRecognize, Node, PatternOperand,
+    Plan, SetKind, SetOperation, TimeAttribute,
 };
 use crate::expr::Expr;
 
@@ -50,6 +50,13 @@ pub(super) fn columns(node: &Node) -> Vec<Column> {
         Node::Lateral(lateral) => {
             let added = lateral.fields.iter().map(|field| (widened(field, lateral.outer), None));
             of(&lateral.input, false).chain(added).collect()
+        }
+        Node::Changelog(step) => {
+            let code = match &step.conversion {
+                Conversion::From(_) => None,
+                Conversion::To(name) => Some(plain(name, Kind::STRING.nullable())),
+            };
+            of(&step.input, false).map(|(field, _)| (field, None)).chain(code).collect()
         }
         Node::SetOperation(operation) => of_set_operation(operation),
         Node::MatchRecognize(clause) => of_pattern(clause),

@@ -3,8 +3,9 @@
 use flott_files::FileSystem;
 use flott_plan::catalog::{EXPANSION_STRATEGY, ExpansionStrategy};
 use flott_plan::connect::{LENGTH_ENFORCER, NESTED_ENFORCER, NOT_NULL_ENFORCER};
+use flott_plan::function::LEGACY_CASTS;
 use flott_runtime::{JobOptions, Settings, keys};
-use flott_stream::UPDATE_STRATEGY;
+use flott_stream::{ALLOWED_LATENESS, FIRE_DELAYS, FIRE_FLAGS, UPDATE_STRATEGY};
 use flott_table::types::SessionZone;
 
 use crate::{Error, Result};
@@ -44,6 +45,12 @@ const ACTED_ON: &[(&str, Takes)] = &[
     ("table.exec.sink.require-on-conflict", Takes::Flag),
     ("table.exec.sink.upsert-materialize", Takes::OneOf(&["AUTO", "NONE", "FORCE"])),
     ("table.exec.mini-batch.enabled", Takes::Flag),
+    (LEGACY_CASTS, Takes::OneOf(&["ENABLED", "DISABLED"])),
+    (FIRE_FLAGS[0], Takes::Flag),
+    (FIRE_FLAGS[1], Takes::Flag),
+    (FIRE_DELAYS[0], Takes::Duration),
+    (FIRE_DELAYS[1], Takes::Duration),
+    (ALLOWED_LATENESS, Takes::Duration),
     (UPDATE_STRATEGY, Takes::OneOf(&["IGNORE", "TRY_RESOLVE"])),
 ];
 
@@ -56,10 +63,6 @@ const LACKING: &[(&str, &[&str])] = &[
     ("table.builtin-database-name", &["default_database"]),
     ("table.catalog-store.kind", &["generic_in_memory"]),
     ("table.dynamic-table-options.enabled", &["true"]),
-    ("table.exec.emit.allow-lateness", &[]),
-    ("table.exec.emit.early-fire.enabled", &["false"]),
-    ("table.exec.emit.late-fire.enabled", &["false"]),
-    ("table.exec.legacy-cast-behaviour", &["disabled"]),
     ("table.exec.sink.rowtime-inserter", &["enabled"]),
     ("table.exec.sort.default-limit", &["-1"]),
     ("table.legacy-nested-row-nullability", &["false"]),

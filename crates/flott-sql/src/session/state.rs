@@ -121,6 +121,10 @@ impl SessionState {
                 query_start: batch.then(now),
                 database: self.catalog.current().name.clone(),
                 version: PlanVersion::default(),
+                legacy_casts: self
+                    .settings
+                    .get(function::LEGACY_CASTS)
+                    .is_some_and(|value| value.trim().eq_ignore_ascii_case("enabled")),
             },
             batch,
             parallelism: settings::job_options(&self.settings)?.parallelism(),

@@ -10,6 +10,7 @@ use flott_table::types::Kind;
 use itertools::Itertools;
 use recursive::recursive;
 
+use super::firing::{self, EmitStrategy};
 use super::progress::{OpenWindows, WindowSpec};
 use super::session::SessionAggregate;
 use super::sliced::SlicedAggregate;
@@ -28,11 +29,21 @@ pub(crate) fn plan(planner: &mut StreamPlanner<'_>, aggregate: &Aggregate) -> Re
     }
     let input = planner.lower(&aggregate.input)?;
     if let Some(flow) = attached(&input, aggregate).filter(|_| !planner.context.batch) {
+        emit_strategy(planner, false)?;
         return Ok(flow);
     }
     aggregate.calls.iter().try_for_each(|call| call.function.check(false, !planner.context.batch))?;
     let ttl = planner.ttl(aggregate.state_ttl)?;
     Ok(group::plan(&input, aggregate, ttl, planner.context.batch))
+}
+
+/// As in Flink, only some windows are `able` to fire at other times than their end.
+fn emit_strategy(planner: &StreamPlanner<'_>, able: bool) -> Result<Option<EmitStrategy>> {
+    match if planner.context.batch { None } else { EmitStrategy::of(&planner.context.settings)? } {
+        Some(_) if !able => Err(Error::invalid("only GROUP BY TUMBLE(…) and HOP(…) fire early or late")
+            .with_hint("write the window in GROUP BY, or reset 'table.exec.emit.*'")),
+        strategy => Ok(strategy),
+    }
 }
 
 /// Where a column above a window function comes from.
@@ -126,6 +137,17 @@ fn fused(planner: &mut StreamPlanner<'_>, aggregate: &Aggregate) -> Result<Optio
     };
     if !fits {
         return Ok(None);
+    }
+    let can_fire = window.legacy && !matches!(window.kind, WindowKind::Session { .. });
+    if let Some(strategy) = emit_strategy(planner, can_fire)? {
+        let time = planner.lower(&window.input)?.columns[window.time].clone();
+        let windows = Windows::new(planner, &window.kind, &time)?;
+        if let Some(end) = parts.iter().position(|&part| part == Some(WindowPart::End))
+            && strategy.applies_to(windows.time)
+        {
+            return firing::plan(&planner.lower(&aggregate.input)?, aggregate, end, &windows, strategy)
+                .map(Some);
+        }
     }
     let input = planner.lower(&with_slices((*aggregate.input).clone())?)?;
     let time = planner.lower(&window.input)?.columns[window.time].clone();

@@ -1,6 +1,7 @@
 //! The window table functions, and aggregates over them.
 
 mod aggregate;
+mod firing;
 mod progress;
 mod session;
 mod slice_tree;
@@ -16,6 +17,7 @@ use flott_plan::{Error, Result};
 use flott_table::types::Kind;
 
 pub(super) use self::aggregate::plan as plan_aggregate;
+pub use self::firing::{ALLOWED_LATENESS, FIRE_DELAYS, FIRE_FLAGS};
 use super::{
     Build, Flow, RequiredProperties, Stream, StreamColumn, StreamPlanner, StreamProperties, StreamStage,
 };

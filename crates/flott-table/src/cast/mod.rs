@@ -47,6 +47,7 @@ pub fn can_cast(from: &Kind, to: &Kind) -> bool {
         _ if from.is_interval() => matches!(to, Kind::Int | Kind::BigInt),
         _ if from.is_timestamp() => to.is_datetime(),
         (Kind::Boolean, _) => to.is_numeric(),
+        (Kind::Bitmap, _) => *to == Kind::BYTES,
         (Kind::Time(_), Kind::Time(_)) => true,
         (Kind::Date | Kind::Time(_), _) => to.is_timestamp(),
         (Kind::Array(a), Kind::Array(b)) | (Kind::Multiset(a), Kind::Multiset(b)) => {

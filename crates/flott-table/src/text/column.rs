@@ -10,12 +10,14 @@ use super::{
     write_integer, write_local_date, write_local_date_time, write_local_time, write_time, write_timestamp,
 };
 use crate::ChangeBatch;
-use crate::types::{Kind, Schema, SessionZone, Timestamp, map_entries, natives};
+use crate::types::{Kind, Schema, SessionZone, Timestamp, bitmap, map_entries, natives, variant};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
     /// `CAST(… AS STRING)`.
     Cast(SessionZone),
+    /// The same, as Flink wrote it before version 1.15.
+    Legacy(SessionZone),
     /// A result table, which is as `Cast` but shows bytes in hexadecimal.
     Table(SessionZone),
     /// `toString` of the Java object.
@@ -37,13 +39,18 @@ impl<'a> TextWriter<'a> {
         TextWriter::styled(array, kind, Style::Cast(zone))
     }
 
+    /// As [`TextWriter::new`] under `table.exec.legacy-cast-behaviour`.
+    pub fn legacy(array: &'a dyn Array, kind: &'a Kind, zone: SessionZone) -> TextWriter<'a> {
+        TextWriter::styled(array, kind, Style::Legacy(zone))
+    }
+
     /// Writes cells as Flink's result tables show them: as [`TextWriter::new`], but bytes as `x'1f'`.
     pub fn for_table(array: &'a dyn Array, kind: &'a Kind, zone: SessionZone) -> TextWriter<'a> {
         TextWriter::styled(array, kind, Style::Table(zone))
     }
 
     fn styled(array: &'a dyn Array, kind: &'a Kind, style: Style) -> TextWriter<'a> {
-        let null = if style == Style::Java { "null" } else { "NULL" };
+        let null = if matches!(style, Style::Java | Style::Legacy(_)) { "null" } else { "NULL" };
         TextWriter { write: writer(array, kind, style), nulls: array.logical_nulls(), null }
     }
 
@@ -87,14 +94,24 @@ impl<'a> RowPrinter<'a> {
 
 fn write_list<T>(
     out: &mut String,
+    brackets: [&str; 2],
+    items: impl IntoIterator<Item = T>,
+    write: impl Fn(&mut String, T),
+) {
+    write_separated(out, brackets, ", ", items, write);
+}
+
+fn write_separated<T>(
+    out: &mut String,
     [open, close]: [&str; 2],
+    separator: &str,
     items: impl IntoIterator<Item = T>,
     write: impl Fn(&mut String, T),
 ) {
     out.push_str(open);
     for (index, item) in items.into_iter().enumerate() {
         if index > 0 {
-            out.push_str(", ");
+            out.push_str(separator);
         }
         write(out, item);
     }
@@ -107,12 +124,12 @@ fn each<'a, T: ArrowNativeType>(array: &dyn Array, write: impl Fn(&mut String, T
 }
 
 fn writer<'a>(array: &'a dyn Array, kind: &'a Kind, style: Style) -> Write<'a> {
-    let java = style == Style::Java;
+    let (java, legacy) = (style == Style::Java, matches!(style, Style::Legacy(_)));
     match *kind {
         Kind::Null => Box::new(|_, _| {}),
         Kind::Boolean => {
             let (values, words) =
-                (array.as_boolean(), if java { ["false", "true"] } else { ["FALSE", "TRUE"] });
+                (array.as_boolean(), if java || legacy { ["false", "true"] } else { ["FALSE", "TRUE"] });
             Box::new(move |out, row| out.push_str(words[usize::from(values.value(row))]))
         }
         Kind::TinyInt => each(array, |out, number: i8| write_integer(out, number.into())),
@@ -133,6 +150,14 @@ fn writer<'a>(array: &'a dyn Array, kind: &'a Kind, style: Style) -> Write<'a> {
             let values = array.as_binary_view();
             Box::new(move |out, row| write_bytes(out, values.value(row), style))
         }
+        Kind::Variant => {
+            let cells = array.as_binary_view();
+            Box::new(move |out, row| variant::write_json(out, &variant::read(cells.value(row))))
+        }
+        Kind::Bitmap => {
+            let cells = array.as_binary_view();
+            Box::new(move |out, row| out.extend(bitmap::read(cells.value(row)).as_ref().map(bitmap::text)))
+        }
         Kind::Date if java => each(array, |out, days: i32| write_local_date(out, days.into())),
         Kind::Date => each(array, |out, days: i32| write_date(out, days.into())),
         Kind::Time(_) if java => {
@@ -146,7 +171,7 @@ fn writer<'a>(array: &'a dyn Array, kind: &'a Kind, style: Style) -> Write<'a> {
                 match style {
                     Style::Java if instant => write_instant(out, time),
                     Style::Java => write_local_date_time(out, time),
-                    Style::Cast(zone) | Style::Table(zone) => {
+                    Style::Cast(zone) | Style::Legacy(zone) | Style::Table(zone) => {
                         write_timestamp(out, if instant { zone.to_local(time) } else { time }, precision);
                     }
                 }
@@ -172,7 +197,8 @@ fn writer<'a>(array: &'a dyn Array, kind: &'a Kind, style: Style) -> Write<'a> {
                 columns.map(|(array, field)| TextWriter::styled(array, &field.ty.kind, style)).collect();
             let brackets = if java { ["+I[", "]"] } else { ["(", ")"] };
             Box::new(move |out, row| {
-                write_list(out, brackets, &columns, |out, column| column.write(out, row))
+                let separator = if legacy { "," } else { ", " };
+                write_separated(out, brackets, separator, &columns, |out, column| column.write(out, row))
             })
         }
     }
@@ -180,7 +206,7 @@ fn writer<'a>(array: &'a dyn Array, kind: &'a Kind, style: Style) -> Write<'a> {
 
 fn write_bytes(out: &mut String, bytes: &[u8], style: Style) {
     match style {
-        Style::Cast(_) => out.push_str(&String::from_utf8_lossy(bytes)),
+        Style::Cast(_) | Style::Legacy(_) => out.push_str(&String::from_utf8_lossy(bytes)),
         Style::Table(_) => out.extend(["x'", &hex::encode(bytes), "'"]),
         Style::Java => {
             write_list(out, ["[", "]"], bytes, |out, &byte| write_integer(out, (byte as i8).into()))

@@ -5,12 +5,14 @@
 mod column;
 mod float;
 mod hash_order;
+mod json;
 mod number;
 mod time;
 
 pub use column::{RowPrinter, TextWriter};
 pub use float::{double_digits, write_double, write_float};
 pub use hash_order::{hash_map_order, java_hash_code};
+pub use json::{json_escape, write_json_string};
 pub use number::{
     parse_boolean, parse_decimal, parse_double, parse_float, parse_integer, write_big_decimal, write_decimal,
     write_integer, write_padded,

@@ -80,7 +80,7 @@ impl Kind {
             Kind::Double => DataType::Float64,
             Kind::Decimal(precision, scale) => DataType::Decimal128(*precision, *scale as i8),
             Kind::Char(_) | Kind::VarChar(_) | Kind::Symbol => DataType::Utf8View,
-            Kind::Binary(_) | Kind::VarBinary(_) => DataType::BinaryView,
+            Kind::Binary(_) | Kind::VarBinary(_) | Kind::Variant | Kind::Bitmap => DataType::BinaryView,
             Kind::Date => DataType::Date32,
             Kind::Time(_) => DataType::Time32(TimeUnit::Millisecond),
             Kind::Timestamp(precision) | Kind::TimestampLtz(precision) => {

@@ -1,5 +1,6 @@
 //! Flink's logical types, and how each is laid out in Arrow arrays.
 
+pub mod bitmap;
 mod calendar;
 pub mod decimal;
 mod layout;
@@ -7,6 +8,7 @@ mod parts;
 mod schema;
 mod timestamp;
 mod value;
+pub mod variant;
 mod zone;
 
 use std::fmt;
@@ -92,6 +94,10 @@ pub enum Kind {
     /// A keyword that is passed to a function, such as `BOTH` or `YEAR`; never the type of a column.
     #[doc(hidden)]
     Symbol,
+    /// A JSON-like value in Parquet's variant encoding, its metadata and then its value; `BinaryViewArray`.
+    Variant,
+    /// A set of 32-bit integers in Roaring's portable form; `BinaryViewArray`.
+    Bitmap,
 }
 
 impl Kind {
@@ -180,6 +186,11 @@ impl Kind {
         matches!(self, Kind::Array(_) | Kind::Map(..) | Kind::Multiset(_) | Kind::Row(_))
     }
 
+    /// `VARIANT` or `BITMAP`, whose bytes have no order and mean something only to their functions.
+    pub fn is_encoded(&self) -> bool {
+        matches!(self, Kind::Variant | Kind::Bitmap)
+    }
+
     /// The precision and scale of the narrowest `DECIMAL` that stands in for an exact number.
     #[doc(hidden)]
     pub fn decimal_digits(&self) -> Option<(u8, u8)> {
@@ -260,6 +271,8 @@ impl fmt::Display for Kind {
                 write!(f, "ROW<{}>", itertools::join(fields.iter().map(|field| show(field)), ", "))
             }
             Kind::Symbol => f.write_str("SYMBOL"),
+            Kind::Variant => f.write_str("VARIANT"),
+            Kind::Bitmap => f.write_str("BITMAP"),
         }
     }
 }

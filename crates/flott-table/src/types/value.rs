@@ -36,7 +36,7 @@ pub enum Value {
     Decimal(i128),
     /// `CHAR`, `VARCHAR`, or a symbol in upper case.
     String(String),
-    /// `BINARY` or `VARBINARY`.
+    /// `BINARY` or `VARBINARY`, or the encoding of a `VARIANT` or a `BITMAP`.
     Binary(Vec<u8>),
     /// Days since 1970-01-01.
     Date(i32),
@@ -100,7 +100,9 @@ impl Value {
             Kind::Char(_) | Kind::VarChar(_) | Kind::Symbol => {
                 Value::String(array.as_string_view().value(row).into())
             }
-            Kind::Binary(_) | Kind::VarBinary(_) => Value::Binary(array.as_binary_view().value(row).into()),
+            Kind::Binary(_) | Kind::VarBinary(_) | Kind::Variant | Kind::Bitmap => {
+                Value::Binary(array.as_binary_view().value(row).into())
+            }
             Kind::Date => Value::Date(array.as_primitive::<Date32Type>().value(row)),
             Kind::Time(_) => Value::Time(array.as_primitive::<Time32MillisecondType>().value(row)),
             Kind::Timestamp(precision) | Kind::TimestampLtz(precision) => {
@@ -199,7 +201,7 @@ fn build(values: &[&Value], kind: &Kind) -> Result<ArrayRef> {
         Kind::Char(_) | Kind::VarChar(_) | Kind::Symbol => {
             Arc::new(cells!(String, Some).collect::<Result<StringViewArray>>()?)
         }
-        Kind::Binary(_) | Kind::VarBinary(_) => {
+        Kind::Binary(_) | Kind::VarBinary(_) | Kind::Variant | Kind::Bitmap => {
             Arc::new(cells!(Binary, Some).collect::<Result<BinaryViewArray>>()?)
         }
         Kind::Date => primitive!(Date32Type, Date),

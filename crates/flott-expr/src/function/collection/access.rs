@@ -70,7 +70,8 @@ pub(super) fn item(mut call: Call) -> Result<Expr> {
             let field = position.and_then(|position| call.args[0].clone().field(position));
             field.ok_or_else(|| call.mismatch("the index must be a constant that names a field"))
         }
-        _ => Err(call.mismatch("only an ARRAY, a MAP or a ROW has items")),
+        Kind::Variant => crate::function::json::variant::item(call),
+        _ => Err(call.mismatch("only an ARRAY, a MAP, a ROW or a VARIANT has items")),
     }
 }
 

@@ -65,7 +65,7 @@ fn entry_types(call: &Call, index: usize) -> Result<(Type, Type)> {
 /// Checks that the first argument is an array whose elements have an order.
 fn ordered_element_type(call: &Call) -> Result<Type> {
     let element = element_type(call, 0)?;
-    if element.kind.entry_types().is_some() {
+    if element.kind.entry_types().is_some() || element.kind.is_encoded() {
         return Err(call.mismatch("the elements have no order"));
     }
     Ok(element)

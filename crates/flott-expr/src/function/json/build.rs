@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use flott_runtime::Error;
+use flott_table::text::json_escape;
 use flott_table::types::Kind;
 
-use super::document::{Json, short_escape, write_array, write_object};
+use super::document::{Json, write_array, write_object};
 use super::writer::JsonWriter;
 use crate::Result;
 use crate::expr::{Args, Expr};
@@ -114,7 +115,7 @@ pub(super) fn quote(mut call: Call) -> Result<Expr> {
         args.strict().text(|row, out| {
             out.push('"');
             for character in texts.at(row).chars() {
-                match short_escape(character) {
+                match json_escape(character) {
                     Some(escape) => out.push_str(escape),
                     None if character == '/' => out.push_str("\\/"),
                     None if character.is_ascii() => out.push(character),

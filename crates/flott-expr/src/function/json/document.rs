@@ -1,16 +1,15 @@
 //! JSON text, taken apart one level at a time, so that a path pays only for what it visits.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
 
+use flott_table::text::write_json_string;
+use flott_table::types::variant::MAX_DEPTH;
 use recursive::recursive;
 use serde::Deserialize;
 use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
-
-/// Flink's parser takes nothing deeper for JSON.
-const MAX_DEPTH: usize = 1000;
 
 /// A JSON value whose children have been checked but not parsed.
 #[derive(Clone, Debug)]
@@ -98,7 +97,7 @@ impl<'a> Json<'a> {
             Json::Null => out.push_str("null"),
             Json::Boolean(value) => out.push_str(if *value { "true" } else { "false" }),
             Json::Number(text) => out.push_str(text),
-            Json::String(text) => write_string(text, out),
+            Json::String(text) => write_json_string(text, out),
             Json::Array(elements) => write_array(elements, out, |element, out| Json::of(element).write(out)),
             Json::List(elements) => write_array(elements, out, Json::write),
             Json::Object(members) => {
@@ -120,7 +119,11 @@ impl<'a> Members<'a> {
         Self(self.0.iter().filter(|(name, _)| names.iter().any(|kept| *kept == name.0)).cloned().collect())
     }
 
-    fn distinct(&self) -> indexmap::IndexMap<&str, &'a RawValue> {
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| &*name.0)
+    }
+
+    pub(super) fn distinct(&self) -> indexmap::IndexMap<&str, &'a RawValue> {
         self.0.iter().map(|(name, value)| (&*name.0, *value)).collect()
     }
 }
@@ -186,33 +189,6 @@ pub(super) fn java_number(text: &str) -> Cow<'_, str> {
     format!("{sign}{whole}{}{fraction}{suffix}", if fraction.is_empty() { "" } else { "." }).into()
 }
 
-/// The short escape of a character, if JSON has one.
-pub(super) fn short_escape(character: char) -> Option<&'static str> {
-    Some(match character {
-        '"' => "\\\"",
-        '\\' => "\\\\",
-        '\u{8}' => "\\b",
-        '\u{c}' => "\\f",
-        '\n' => "\\n",
-        '\r' => "\\r",
-        '\t' => "\\t",
-        _ => return None,
-    })
-}
-
-/// Appends a string in quotes.
-pub(super) fn write_string(text: &str, out: &mut String) {
-    out.push('"');
-    for character in text.chars() {
-        match short_escape(character) {
-            Some(escape) => out.push_str(escape),
-            None if character < ' ' => _ = write!(out, "\\u{:04X}", u32::from(character)),
-            None => out.push(character),
-        }
-    }
-    out.push('"');
-}
-
 /// Appends an array.
 pub(super) fn write_array<T>(
     elements: impl IntoIterator<Item = T>,
@@ -243,7 +219,7 @@ pub(super) fn write_object<T>(
         if position > 0 {
             out.push(',');
         }
-        write_string(name, out);
+        write_json_string(name, out);
         out.push(':');
         write(value, out);
     }

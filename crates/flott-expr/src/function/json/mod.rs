@@ -6,6 +6,7 @@ mod filter;
 mod path;
 mod path_syntax;
 mod query;
+pub(super) mod variant;
 mod writer;
 
 pub use writer::is_json_text;
@@ -23,4 +24,6 @@ pub(super) const FUNCTIONS: Family = &[
     ("JSON_STRING", build::string),
     ("JSON_UNQUOTE", query::unquote),
     ("JSON_VALUE", query::value),
+    ("PARSE_JSON", |call| variant::parse(call, false)),
+    ("TRY_PARSE_JSON", |call| variant::parse(call, true)),
 ];

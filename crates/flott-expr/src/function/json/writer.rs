@@ -5,10 +5,10 @@ use std::fmt::Write;
 use arrow::array::{Array, AsArray};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use flott_table::text::{write_decimal, write_double};
-use flott_table::types::{Kind, Value};
+use flott_table::text::{write_decimal, write_double, write_json_string};
+use flott_table::types::{Kind, Value, variant};
 
-use super::document::{java_number, write_array, write_object, write_string};
+use super::document::{Json, java_number, write_array, write_object};
 use crate::expr::Expr;
 use crate::{Error, Result};
 
@@ -31,7 +31,7 @@ impl JsonWriter {
     pub(super) fn write(&self, array: &dyn Array, row: usize, out: &mut String) -> flott_runtime::Result<()> {
         match (self.kind.is_string() && array.is_valid(row), self.verbatim) {
             (true, true) => out.push_str(array.as_string_view().value(row)),
-            (true, false) => write_string(array.as_string_view().value(row), out),
+            (true, false) => write_json_string(array.as_string_view().value(row), out),
             (false, _) => {
                 let mut null_key = false;
                 write_value(&Value::from_array(array, row, &self.kind), &self.kind, &mut null_key, out);
@@ -56,6 +56,9 @@ fn check(kind: &Kind) -> Result<()> {
         (Kind::Array(element), _) => check(&element.kind),
         (Kind::Row(fields), _) => fields.iter().try_for_each(|field| check(&field.ty.kind)),
         (_, Some((key, value))) if key.kind.is_string() => check(&value.kind),
+        (Kind::Bitmap, _) => {
+            Err(Error::invalid("BITMAP cannot be written as JSON").with_hint("try BITMAP_TO_ARRAY"))
+        }
         (_, Some(_)) => {
             Err(Error::invalid(format_args!("{kind} cannot be written as JSON: its keys are not strings")))
         }
@@ -74,15 +77,24 @@ fn write_value(value: &Value, kind: &Kind, null_key: &mut bool, out: &mut String
         (Value::Float(number), _) => {
             let mut text = String::new();
             write_double(&mut text, *number);
-            if number.is_finite() { out.push_str(&java_number(&text)) } else { write_string(&text, out) }
+            if number.is_finite() { out.push_str(&java_number(&text)) } else { write_json_string(&text, out) }
         }
         (Value::Decimal(digits), Kind::Decimal(_, scale)) => {
             let mut text = String::new();
             write_decimal(&mut text, *digits, *scale);
             out.push_str(&java_number(&text));
         }
-        (Value::String(text), _) => write_string(text, out),
-        (Value::Binary(bytes), _) => write_string(&BASE64_STANDARD.encode(bytes), out),
+        (Value::String(text), _) => write_json_string(text, out),
+        (Value::Binary(cell), Kind::Variant) => {
+            let mut text = String::new();
+            variant::write_json(&mut text, &variant::read(cell));
+            match Json::parse(&text) {
+                Some(json) => json.write(out),
+                // A NaN is no JSON.
+                None => write_json_string(&text, out),
+            }
+        }
+        (Value::Binary(bytes), _) => write_json_string(&BASE64_STANDARD.encode(bytes), out),
         (Value::Timestamp(time), _) => {
             let text = time.to_naive().unwrap_or_default().format("%Y-%m-%dT%H:%M:%S%.9f").to_string();
             let zone = if matches!(kind, Kind::TimestampLtz(_)) { "Z" } else { "" };

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
 use flott_runtime::{Error, Result};
-use flott_table::types::{Kind, Value, list_array, map_array, row_array};
+use flott_table::types::{Kind, Value, list_array, map_array, row_array, variant};
 use iceberg::spec::MappedField;
 
 use super::convert::convert;
@@ -129,6 +129,10 @@ fn conform(target: &Target, origins: &[ValueSource], array: &ArrayRef) -> Result
     let nulls = array.nulls().cloned();
     let (offsets, entries) = match (array.data_type(), &target.kind) {
         (DataType::Null, kind) => return Ok(new_null_array(&kind.to_arrow(), array.len())),
+        (DataType::Struct(_), Kind::Variant) => {
+            return variant::from_stored(array)
+                .map_err(|cause| Error::bad_input(format_args!("field `{}`: {cause}", target.name)));
+        }
         (DataType::Struct(_), Kind::Row(fields)) => {
             return Ok(row_array(
                 fields,

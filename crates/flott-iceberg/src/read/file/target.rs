@@ -29,6 +29,7 @@ impl Target {
         let child = |field: &NestedField, kind: &Kind| Self::new(field, kind, case_sensitive);
         let children = match (&*field.field_type, kind, kind.entry_types()) {
             (Type::Primitive(ty), ..) if holds(kind, ty) => Vec::new(),
+            (Type::Variant(_), Kind::Variant, _) => Vec::new(),
             (Type::List(list), Kind::Array(element), _) => vec![child(&list.element_field, &element.kind)?],
             (Type::Map(map), _, Some((key, value))) => {
                 vec![child(&map.key_field, &key.kind)?, child(&map.value_field, &value.kind)?]

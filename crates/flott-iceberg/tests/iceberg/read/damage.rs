@@ -92,8 +92,6 @@ fn what_the_files_or_flott_lack_is_named() {
     };
     copy.publish(with_column(json!({"id": 3, "name": "must", "required": true, "type": "int"})));
     check_fails(&query, &["required field `must`", "/data/"]);
-    copy.publish(with_column(json!({"id": 3, "name": "any", "required": false, "type": "variant"})));
-    check_fails(&query, &["variant", "`any`"]);
     copy.publish(|metadata| metadata["schemas"][0]["fields"][1]["type"] = json!("date"));
     check_fails(&query, &["`secret`", "cannot be read as date"]);
     copy.publish(|metadata| metadata["encryption-keys"] = json!([]));
