@@ -47,10 +47,12 @@ def flott(path: Path) -> Command:
 
 
 def flink(mode: Mapping[str, str]) -> nexmark.Engine:
-    jar = next(prepare.pyflink().glob("lib/python*/site-packages/pyflink/opt/flink-python*.jar"))
+    packages = next(prepare.pyflink().glob("lib/python*/site-packages"))
+    jar = next(packages.glob("pyflink/opt/flink-python*.jar"))
     settings = {**nexmark.FLINK_SETTINGS, **python_settings(), **mode}
     java = [f"-Xmx{nexmark.AMPLE_HEAP}", "-XX:+UseParallelGC", "--add-opens=java.base/java.nio=ALL-UNNAMED"]
-    return lambda path: engines.flink(path, settings, java, (jar,))
+    # The Python inside the JVM knows no virtual environment.
+    return lambda path: ["env", f"PYTHONPATH={packages}", *engines.flink(path, settings, java, (jar,))]
 
 
 def letters(engine: nexmark.Engine, function: Function, events: Events) -> str:

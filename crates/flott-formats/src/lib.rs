@@ -40,7 +40,7 @@ use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "avro")]
 pub use self::avro::AvroFile;
-pub use self::infer::{ColumnDoubts, InferredTable, infer_table};
+pub use self::infer::{ColumnDoubts, InferredTable, format_of_name, infer_table};
 #[cfg(feature = "parquet")]
 pub use self::parquet::{
     checksum::check_parquet_pages,

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use flott_database::{Connection, Database, DatabaseColumn, Dialect};
+use flott_database::{Connection, Database, Dialect};
 use flott_io::reactor;
 use flott_runtime::{Error, Result};
 use flott_table::TableOptions;
 use flott_table::catalog::{
     CatalogChange, CatalogTable, ExternalCatalog, Procedure, SOURCE_CATALOG, TablePath,
 };
-use flott_table::connector::{Connector, TableDefinition, TableSink, TableSource};
-use flott_table::types::{Field, Type};
+use flott_table::connector::{Connector, TableDefinition, TableEditor, TableSink, TableSource};
 
-use crate::table::database_of;
+use crate::table::{database_of, schema_of};
 use crate::{Jdbc, connector};
 
 const DATABASE: &str = "database-name";
@@ -63,6 +62,10 @@ impl Connector for JdbcCatalog {
     fn sink(&self, table: &TableDefinition) -> Result<Arc<dyn TableSink>> {
         Ok(connector::open(self.database(table.options.required(DATABASE)?), table)?.1)
     }
+
+    fn editor(&self, table: &TableDefinition) -> Result<Arc<dyn TableEditor>> {
+        Ok(connector::open(self.database(table.options.required(DATABASE)?), table)?.2)
+    }
 }
 
 impl ExternalCatalog for JdbcCatalog {
@@ -94,10 +97,6 @@ impl ExternalCatalog for JdbcCatalog {
         else {
             return Ok(None);
         };
-        let field = |(position, column): (usize, &DatabaseColumn)| {
-            let nullable = column.nullable && !table.primary_key.contains(&position);
-            Field::new(&column.name, Type::new(column.kind.clone(), nullable))
-        };
         let options = [
             ("connector", Jdbc::NAME),
             (SOURCE_CATALOG, &self.name),
@@ -105,7 +104,7 @@ impl ExternalCatalog for JdbcCatalog {
             ("table-name", &name),
         ];
         Ok(Some(CatalogTable {
-            schema: table.columns.iter().enumerate().map(field).collect(),
+            schema: schema_of(&table),
             primary_key: table.primary_key.clone(),
             options: options.map(|(key, value)| (key.to_owned(), value.to_owned())).into(),
             ..CatalogTable::default()

@@ -6,6 +6,7 @@
 mod catalog;
 mod connector;
 mod datastream;
+mod edit;
 mod lookup;
 mod scan;
 mod sink;

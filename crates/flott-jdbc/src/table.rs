@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flott_database::{Client, ColumnDecoder, Database, DatabaseTable, Misfit, TextRow};
+use flott_database::{Client, ColumnDecoder, Database, DatabaseColumn, DatabaseTable, Misfit, TextRow};
 use flott_io::{RetryPolicy, reactor};
 use flott_runtime::{Endpoint, Error, Result};
 use flott_table::connector::TableDefinition;
-use flott_table::types::Schema;
+use flott_table::types::{Field, Schema, Type};
 use flott_table::{ChangeBatch, TableOptions};
 use itertools::Itertools;
 
@@ -19,6 +19,15 @@ pub(crate) fn database_of(options: &TableOptions, url: &str) -> Result<Database>
     let keys = own.chain([("user", "username"), ("password", "password")]);
     let properties = keys.filter_map(|(name, key)| Some((name, options.get(key)?))).collect_vec();
     Database::parse(options.required(url)?, properties)
+}
+
+/// A table's columns, as Flink's catalog declares them.
+pub(crate) fn schema_of(table: &DatabaseTable) -> Schema {
+    let field = |(position, column): (usize, &DatabaseColumn)| {
+        let nullable = column.nullable && !table.primary_key.contains(&position);
+        Field::new(&column.name, Type::new(column.kind.clone(), nullable))
+    };
+    table.columns.iter().enumerate().map(field).collect()
 }
 
 pub(crate) struct JdbcTable {

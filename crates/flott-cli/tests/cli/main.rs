@@ -14,6 +14,7 @@ mod iceberg;
 mod kafka;
 mod logs;
 mod manual;
+mod prompt;
 mod recovery;
 mod resume;
 mod scripts;

@@ -8,12 +8,13 @@ mod reader;
 mod sink;
 mod source;
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fancy_regex::Regex;
-use flott_files::{ChangeOrder, FileSystem, Framing, Location, RollingOptions};
+use flott_files::{ChangeOrder, FileSystem, Framing, GLOBS, Location, RollingOptions};
 use flott_runtime::{Result, parse_duration, parse_size};
 
 use self::commit::PartitionCommit;
@@ -31,6 +32,19 @@ impl Connector for Files {
 
     fn sink(&self, table: &TableDefinition) -> Result<Arc<dyn TableSink>> {
         Ok(Arc::new(FileTable::new(table)?))
+    }
+
+    fn partitions(&self, table: &TableDefinition) -> Result<Vec<Vec<(String, String)>>> {
+        let FileTable { file_system, path, partitioning, .. } = FileTable::new(table)?;
+        let keys = Vec::from_iter(partitioning.fields().map(|field| &*field.name));
+        let files = match file_system.list_input(&path, true, &keys) {
+            Err(flott_files::Error::NotFound(_)) => Vec::new(),
+            files => files?,
+        };
+        let folders =
+            files.iter().filter_map(|file| Some(file.location.relative_to(&path)?.rsplit_once('/')?.0));
+        let named = |texts: Vec<_>| keys.iter().map(|&key| key.to_owned()).zip(texts).collect();
+        BTreeSet::from_iter(folders).into_iter().map(|folder| partitioning.texts(folder).map(named)).collect()
     }
 }
 
@@ -50,6 +64,7 @@ struct FileTable {
     settle_time: Option<Duration>,
     split_bytes: Option<NonZeroU64>,
     path_pattern: Option<Regex>,
+    globs: Option<String>,
     rolling: RollingOptions,
     partition_commit: PartitionCommit,
     auto_compaction: bool,
@@ -85,6 +100,7 @@ impl FileTable {
             path_pattern: options.parsed("source.path.regex-pattern", "a regular expression", |text| {
                 Regex::new(text).and_then(|_| Regex::new(&format!(r"\A(?:{text})\z"))).ok()
             })?,
+            globs: options.get(GLOBS).map(str::to_owned),
             rolling: rolling_options(options)?,
             partition_commit: PartitionCommit::new(options)?,
             auto_compaction: options.flag("auto-compaction")?.unwrap_or(false),

@@ -100,6 +100,9 @@ impl FileTable {
 impl FileScan {
     fn list_all(&self) -> Result<Vec<FileStatus>> {
         let FileTable { file_system, path, partitioning, .. } = &self.table;
+        if let Some(globs) = &self.table.globs {
+            return Ok(file_system.list_globs(path, globs, !self.table.is_bounded())?);
+        }
         let keys: Vec<_> = partitioning.fields().map(|field| field.name.as_str()).collect();
         match file_system.list_input(path, !self.table.is_bounded(), &keys) {
             // To Flink, a partitioned table that has never been written is empty.

@@ -1,6 +1,7 @@
 //! One blocking interface to local files and to S3.
 
 mod checkpoints;
+mod glob;
 mod local;
 #[cfg_attr(not(feature = "s3"), path = "without_s3.rs")]
 mod s3;
@@ -13,6 +14,7 @@ use bytes::Bytes;
 use flott_runtime::{Settings, Storage};
 use serde::{Deserialize, Serialize};
 
+pub use self::glob::GLOBS;
 use crate::{Error, InputFile, Location, Result};
 
 /// What a listing knows of a file: enough to notice later that it has changed.
@@ -42,6 +44,11 @@ impl FileStatus {
 /// Whether Flink's sources skip a file or a folder of this name.
 pub fn is_hidden(name: &str) -> bool {
     name.starts_with(['.', '_'])
+}
+
+/// Whether a file of this name is read through a decompressor.
+pub fn is_compressed(name: &str) -> bool {
+    crate::compression::Compression::of(name).is_some()
 }
 
 /// A file being written. Dropping it unfinished may leave a part of it behind.

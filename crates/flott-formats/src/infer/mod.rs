@@ -17,7 +17,7 @@ mod verdict;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use flott_files::{FileSystem, InputFile, Location};
+use flott_files::{FileSystem, GLOBS, InputFile, Location};
 use flott_runtime::{Error, Result};
 
 use flott_table::types::Schema;
@@ -79,14 +79,24 @@ pub fn infer_table(
     version: PlanVersion,
 ) -> Result<InferredTable> {
     let root = Location::parse(path)?;
-    let files = list(&root, file_system)?;
-    let first = files.first().ok_or_else(|| no_columns(path))?;
     let mut choices = Choices(given.iter().cloned().collect(), version);
+    let files = list(&root, choices.get(GLOBS), file_system)?;
+    let first = files.first().ok_or_else(|| no_columns(path))?;
     choices.settle("connector", "filesystem");
     choices.settle("path", path);
     let format = match choices.get("format") {
         Some(format) => format.to_owned(),
-        None => format_by_name(first, &mut choices)?.to_owned(),
+        None => {
+            // A pattern takes in whatever lies there, and a second format would be misread as the first.
+            let of = |file: &InputFile| format_of_name(file.location().name());
+            if let Some(other) =
+                files.iter().find(|file| choices.get(GLOBS).is_some() && of(file) != of(first))
+            {
+                let doubt = format_args!("by its name, its format is not that of {}", first.location());
+                return Err(ask(other, doubt, "'format' = '…'", "or narrow the pattern"));
+            }
+            format_by_name(first, &mut choices)?.to_owned()
+        }
     };
     choices.settle("format", &format);
     let with_types = choices.options().flag("csv.infer-types")? != Some(false);
@@ -125,8 +135,9 @@ pub fn infer_table(
 }
 
 /// The files that are not empty.
-fn list(root: &Location, file_system: &FileSystem) -> Result<Vec<InputFile>> {
-    let mut listed = file_system.list(root)?;
+fn list(root: &Location, globs: Option<&str>, file_system: &FileSystem) -> Result<Vec<InputFile>> {
+    let mut listed =
+        globs.map_or_else(|| file_system.list(root), |globs| file_system.list_globs(root, globs, false))?;
     if listed.is_empty() {
         // A partition's key may start as hidden names do.
         let names = file_system.names(root)?;
@@ -140,24 +151,24 @@ fn no_columns(path: impl Display) -> Error {
     Error::bad_input(format_args!("{path} is empty, so its columns cannot be inferred"))
 }
 
+/// The format that a name's extension stands for, and its field delimiter if that is not the default.
+pub fn format_of_name(name: &str) -> Option<(&'static str, Option<&'static str>)> {
+    Some(match name.to_lowercase().rsplit('.').nth(flott_files::is_compressed(name).into())? {
+        "csv" => ("csv", None),
+        "tsv" | "tab" => ("csv", Some("\\t")),
+        "json" | "jsonl" | "ndjson" => ("json", None),
+        "parquet" => ("parquet", None),
+        "avro" => ("avro", None),
+        _ => return None,
+    })
+}
+
 fn format_by_name(file: &InputFile, choices: &mut Choices) -> Result<&'static str> {
-    let name = file.location().name().to_lowercase();
-    match name.rsplit('.').nth(file.is_compressed().into()).unwrap_or_default() {
-        "csv" => Ok("csv"),
-        "tsv" | "tab" => {
-            choices.settle("csv.field-delimiter", "\\t");
-            Ok("csv")
-        }
-        "json" | "jsonl" | "ndjson" => Ok("json"),
-        "parquet" => Ok("parquet"),
-        "avro" => Ok("avro"),
-        _ => Err(ask(
-            file,
-            "its name does not tell its format",
-            "'format' = 'csv'",
-            "or 'json', 'parquet' or 'avro'",
-        )),
-    }
+    let (format, delimiter) = format_of_name(file.location().name()).ok_or_else(|| {
+        ask(file, "its name does not tell its format", "'format' = 'csv'", "or 'json', 'parquet' or 'avro'")
+    })?;
+    delimiter.into_iter().for_each(|delimiter| choices.settle("csv.field-delimiter", delimiter));
+    Ok(format)
 }
 
 /// An error that says how to settle a doubt.

@@ -1,6 +1,7 @@
 //! Keeping a table small and quick, beside writers that go on.
 
 mod compact;
+mod edit;
 mod expire;
 mod lineage;
 mod orphans;
@@ -11,6 +12,7 @@ use flott_runtime::{Error, Result};
 use iceberg::spec::{ManifestFile, SnapshotRef};
 
 pub(crate) use self::compact::compact;
+pub(crate) use self::edit::IcebergEditor;
 pub(crate) use self::expire::expire;
 pub(crate) use self::orphans::remove_orphans;
 use crate::Table;

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use flott_runtime::Result;
 use flott_table::ChangeBatch;
+use flott_table::connector::Predicate;
 use flott_table::types::{Field, Kind, Type, Value};
 use iceberg::spec::{self, NestedField, NestedFieldRef, Snapshot, StructType};
 
 use super::deletes::DeleteCache;
 use super::file::{BATCH_ROWS, Target};
 use super::files::Files;
+use super::filter::Condition;
 use super::keys::{KeyManagement, Plaintext};
-use super::plan::{PlannedFile, ScanPlanner};
+use super::plan::{PlannedFile, Pruning, ScanPlanner};
 use super::rows::TaskRows;
 use super::task::FileTask;
 use crate::Table;
@@ -20,6 +22,26 @@ use crate::type_mapping::to_flink_field;
 /// A task for each data file in a snapshot of a table without encryption, the oldest first.
 pub(crate) fn plan_files(table: &Table, snapshot: &Snapshot) -> Result<Vec<PlannedFile>> {
     ScanPlanner::new(&Arc::default(), &plaintext()).list(table, snapshot)?.tasks(table)
+}
+
+/// The same, less files in which no row passes the `filters` on the `declared` columns.
+pub(crate) fn plan_matching_files(
+    table: &Table,
+    snapshot: &Snapshot,
+    declared: &[Field],
+    filters: &[Predicate],
+) -> Result<Vec<PlannedFile>> {
+    let mut pruning = Pruning::default();
+    for filter in filters {
+        let Target { id, primitive, kind, .. } =
+            targets(table, &declared[filter.column..=filter.column])?.remove(0);
+        pruning.conditions.extend(primitive.and_then(|ty| Condition::new(id, &ty, &kind, &filter.test)));
+    }
+    ScanPlanner::new(&Arc::new(pruning), &plaintext()).list(table, snapshot)?.tasks(table)
+}
+
+fn targets(table: &Table, declared: &[Field]) -> Result<Vec<Target>> {
+    Target::by_name(table.metadata.current_schema().as_struct().fields(), declared, true)
 }
 
 fn plaintext() -> Arc<dyn KeyManagement> {
@@ -43,6 +65,13 @@ impl RowReader {
             fields.iter().zip(&schema).map(|(field, wanted)| Target::new(field, &wanted.ty.kind, true));
         let columns = columns.collect::<Result<_>>()?;
         Ok(Self { table: table.clone(), schema, columns, deletes: DeleteCache::default() })
+    }
+
+    /// Adds columns in the types that a script has declared.
+    pub(crate) fn and_declared(mut self, declared: &[Field]) -> Result<Self> {
+        self.columns.extend(targets(&self.table, declared)?);
+        self.schema.extend_from_slice(declared);
+        Ok(self)
     }
 
     /// The rows that are not deleted. A batch may be empty.

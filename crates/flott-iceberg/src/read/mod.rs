@@ -29,7 +29,7 @@ pub(crate) mod stored;
 mod task;
 
 pub use self::datastream::{Filter, IcebergSource, IcebergSourceBuilder};
-pub(crate) use self::direct::{RowReader, exact, plan_files, write_default};
+pub(crate) use self::direct::{RowReader, exact, plan_files, plan_matching_files, write_default};
 pub use self::keys::{KeyFile, KeyManagement, WrappedKey};
 pub(crate) use self::manifest::{ADDED, DELETED, EXISTING, for_each_manifest};
 pub(crate) use self::metadata_table::MetadataTable;

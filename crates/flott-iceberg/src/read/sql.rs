@@ -70,11 +70,11 @@ impl Connector for IcebergScan {
 }
 
 impl SourceFunction for IcebergScan {
-    fn describe(&self, table: &mut TableDefinition) -> Result<()> {
+    fn describe(&self, table: &mut TableDefinition) -> Result<Vec<(String, String)>> {
         let loaded = Self::loader(table)?.load()?;
         if let Some(which) = MetadataTable::named_in(&table.options)? {
             table.schema = which.schema(&loaded.metadata)?;
-            return Ok(());
+            return Ok(Vec::new());
         }
         table.schema = loaded.schema()?;
         let spec = loaded.default_spec().fields();
@@ -83,6 +83,6 @@ impl SourceFunction for IcebergScan {
         let columns = loaded.metadata.current_schema().as_struct().fields().iter().enumerate();
         table.partition_keys =
             columns.filter(|(_, field)| is_key(field.id)).map(|(position, _)| position).collect();
-        Ok(())
+        Ok(Vec::new())
     }
 }

@@ -7,7 +7,7 @@ use flott_table::TableOptions;
 use flott_table::catalog::{
     CatalogChange, CatalogTable, ExternalCatalog, Procedure, SOURCE_CATALOG, TablePath,
 };
-use flott_table::connector::{Connector, TableDefinition, TableSink, TableSource};
+use flott_table::connector::{Connector, TableDefinition, TableEditor, TableSink, TableSource};
 use flott_table::types::Value;
 use iceberg::spec::Transform;
 use itertools::Itertools;
@@ -143,6 +143,17 @@ impl Connector for SqlCatalog {
             self.loader(path_of(table)?).declared_as(options::declared(table), Creation::BeforeJob),
             table,
         )
+    }
+
+    fn editor(&self, table: &TableDefinition) -> Result<Arc<dyn TableEditor>> {
+        if table.options.get(MetadataTable::OPTION).is_some() {
+            return Err(Error::invalid("a metadata table cannot be changed"));
+        }
+        super::editor(self.loader(path_of(table)?), table)
+    }
+
+    fn partitions(&self, table: &TableDefinition) -> Result<Vec<Vec<(String, String)>>> {
+        super::partitions(&self.loader(path_of(table)?))
     }
 
     fn default_values(&self, table: &TableDefinition, columns: &[usize]) -> Result<Vec<Option<Value>>> {

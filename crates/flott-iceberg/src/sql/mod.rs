@@ -5,18 +5,22 @@ mod catalog;
 mod options;
 mod procedures;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flott_runtime::{Result, Settings};
 use flott_table::TableOptions;
 use flott_table::catalog::{ExternalCatalog, TablePath};
-use flott_table::connector::{Connector, TableDefinition, TableSink, TableSource};
+use flott_table::connector::{Connector, TableDefinition, TableEditor, TableSink, TableSource};
 use flott_table::types::Value;
 
 use self::catalog::SqlCatalog;
 use crate::TableLoader;
 use crate::catalog::TableDefaults;
+use crate::commit::manifest;
 use crate::loader::Creation;
+use crate::maintenance::IcebergEditor;
+use crate::partitioning::{label, partition_types};
 use crate::read::write_default;
 
 /// The connector and the catalog type `iceberg`. Register it with a SQL session as [`Iceberg::NAME`].
@@ -60,6 +64,14 @@ impl Connector for Iceberg {
         sink(Self::loader(table, Creation::OnWrite)?, table)
     }
 
+    fn editor(&self, table: &TableDefinition) -> Result<Arc<dyn TableEditor>> {
+        editor(Self::loader(table, Creation::OnWrite)?, table)
+    }
+
+    fn partitions(&self, table: &TableDefinition) -> Result<Vec<Vec<(String, String)>>> {
+        partitions(&Self::loader(table, Creation::OnWrite)?)
+    }
+
     fn default_values(&self, table: &TableDefinition, columns: &[usize]) -> Result<Vec<Option<Value>>> {
         default_values(&Self::loader(table, Creation::OnWrite)?, table, columns)
     }
@@ -82,6 +94,29 @@ fn source(loader: TableLoader, table: &TableDefinition) -> Result<Arc<dyn TableS
 fn sink(loader: TableLoader, table: &TableDefinition) -> Result<Arc<dyn TableSink>> {
     options::accept_all_known(&table.options);
     crate::write::table_sink(loader, table)
+}
+
+fn editor(loader: TableLoader, table: &TableDefinition) -> Result<Arc<dyn TableEditor>> {
+    options::accept_all_known(&table.options);
+    Ok(Arc::new(IcebergEditor::new(loader, table)?))
+}
+
+/// Those of the data files of the main branch, named as their folders are.
+fn partitions(loader: &TableLoader) -> Result<Vec<Vec<(String, String)>>> {
+    let Some(table) = loader.find()? else { return Ok(Vec::new()) };
+    let files = table.metadata.current_snapshot().map(|head| manifest::files_of(&table, head)).transpose()?;
+    let mut found = BTreeSet::new();
+    for live in files.iter().flatten().filter(|live| live.file.is_data() && !live.file.partition.is_empty()) {
+        let spec = table.spec(live.spec_id)?;
+        let parts =
+            spec.fields().iter().zip(partition_types(&table.metadata, spec)).zip(&live.file.partition);
+        found.insert(
+            parts
+                .map(|((field, ty), value)| (field.name.clone(), label(value, &field.transform, ty.as_ref())))
+                .collect(),
+        );
+    }
+    Ok(found.into_iter().collect())
 }
 
 /// The `write-default`s of some of the declared columns.

@@ -22,7 +22,7 @@ impl WriteOptions {
         Self { target_bytes, ..Self::default() }
     }
 
-    pub(super) fn read(options: &TableOptions) -> Result<Self> {
+    pub(crate) fn read(options: &TableOptions) -> Result<Self> {
         if let Some(format) =
             options.get("write-format").filter(|format| !format.eq_ignore_ascii_case("parquet"))
         {
@@ -50,7 +50,7 @@ impl WriteOptions {
         })
     }
 
-    pub(super) fn branch(&self) -> &str {
+    pub(crate) fn branch(&self) -> &str {
         self.branch.as_deref().unwrap_or(iceberg::spec::MAIN_BRANCH)
     }
 }

@@ -12,6 +12,7 @@ const SETTINGS: &str = "
     execution.checkpointing.externalized-checkpoint-retention execution.savepoint* execution.state-recovery.*
     flott.fresh flott.read-only flott.resume.* flott.stop.* flott.cluster.hosts flott.cluster.process
     flott.*.memory-limit flott.watermark.warn-after flott.source.discovery-timeout
+    flott.function.timeout flott.java.flink-home python.executable env.java.home
     flott.web.address parallelism.default restart-strategy*
     table.exec.state.ttl table.exec.source.* table.exec.sink.* table.exec.mini-batch.* table.exec.emit.*
     table.exec.sort.* table.exec.async-* table.exec.resource.default-parallelism table.exec.legacy-cast-behaviour
@@ -29,7 +30,7 @@ const SETTINGS: &str = "
 const CONNECTORS: &str = "
     connector path format key.format value.format type.* dead-letter.path auto-compaction compaction.file-size
     source.monitor-interval source.settle-time source.path.regex-pattern source.split-size source.report-statistics
-    partition.default-name partition.time-extractor.* sink.rolling-policy.* sink.partition-commit.*
+    source.path.globs partition.default-name partition.time-extractor.* sink.rolling-policy.* sink.partition-commit.*
     lookup.cache lookup.cache.* lookup.partial-cache.* lookup.full-cache.* lookup.max-retries lookup.async
     sink.shuffle-by-partition.enable sink.parallelism scan.parallelism scan.watermark.*
     rows-per-second number-of-rows fields.* hostname port byte-delimiter max-retries print-identifier standard-error";
@@ -44,7 +45,7 @@ const KAFKA: &str = "
     properties.max.poll.records properties.max.in.flight.requests.per.connection properties.allow.auto.create.topics
     properties.client.rack properties.client.dns.lookup properties.partition.assignment.strategy
     properties.ssl.protocol properties.ssl.enabled.protocols properties.ssl.endpoint.identification.algorithm
-    sink.transaction-naming-strategy
+    sink.transaction-naming-strategy servers sample-size
     properties.ssl.*store.location properties.ssl.*store.type properties.*.ms properties.*.bytes properties.*.size";
 
 const ICEBERG: &str = "

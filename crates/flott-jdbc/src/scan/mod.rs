@@ -11,7 +11,7 @@ use flott_table::ChangeBatch;
 use flott_table::connector::{Predicate, ScanRequest, ScanSource, TableDefinition};
 use serde::{Deserialize, Serialize};
 
-use self::query::ScanQuery;
+pub(crate) use self::query::ScanQuery;
 use self::reader::JdbcReader;
 use crate::table::JdbcTable;
 
@@ -34,6 +34,10 @@ struct Partitions {
 }
 
 impl ScanOptions {
+    pub(crate) fn is_partitioned(&self) -> bool {
+        self.partitions.is_some()
+    }
+
     pub(crate) fn read(table: &TableDefinition) -> Result<Self> {
         let options = &table.options;
         // Rows are always streamed.

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use super::{JdbcScan, JdbcSplit};
 use crate::table::{Selection, qualified};
 
-pub(super) struct ScanQuery {
+pub(crate) struct ScanQuery {
     database: Arc<Database>,
     pub table: DatabaseTable,
     pub selection: Selection,
@@ -25,7 +25,7 @@ pub(super) struct ScanQuery {
 }
 
 impl ScanQuery {
-    pub(super) fn new(scan: &JdbcScan, table: DatabaseTable) -> Result<Self> {
+    pub(crate) fn new(scan: &JdbcScan, table: DatabaseTable) -> Result<Self> {
         let (database, schema) = (Arc::clone(&scan.table.database), &scan.table.schema);
         let mut conditions = Vec::new();
         for filter in &scan.filters {
@@ -62,12 +62,12 @@ impl ScanQuery {
     }
 
     /// SQLite's readers keep its writers out, so it is read a page at a time.
-    pub(super) fn is_paged(&self) -> bool {
+    pub(crate) fn is_paged(&self) -> bool {
         self.database.dialect == Dialect::Sqlite && !self.key.is_empty()
     }
 
     /// For the rest of a split, or for so many of its rows up to some key.
-    pub(super) fn text(&self, split: &JdbcSplit, page: Option<(usize, &[String])>) -> String {
+    pub(crate) fn text(&self, split: &JdbcSplit, page: Option<(usize, &[String])>) -> String {
         let (mut conditions, key) = (self.conditions.clone(), self.key.join(", "));
         if let Some(((column, upper), (start, next))) = self.partitioned.as_ref().zip(split.range) {
             conditions.push(format!("{column} >= {start}"));
@@ -90,13 +90,18 @@ impl ScanQuery {
         sql
     }
 
+    /// For so many rows after a key, which is empty at the start.
+    pub(crate) fn page_after(&self, last_key: Vec<String>, rows: usize) -> String {
+        format!("{} LIMIT {rows}", self.text(&JdbcSplit { last_key, ..JdbcSplit::default() }, None))
+    }
+
     /// For the row with the greatest key.
-    pub(super) fn last_row(&self) -> String {
+    pub(crate) fn last_row(&self) -> String {
         format!("{} ORDER BY {} DESC LIMIT 1", self.select(), self.key.join(" DESC, "))
     }
 
     /// A row's key, as literals.
-    pub(super) fn key_of(&self, row: &TextRow) -> Result<Vec<String>> {
+    pub(crate) fn key_of(&self, row: &TextRow) -> Result<Vec<String>> {
         let literal = |part: usize| {
             // Any column will do for SQLite's row ids.
             let column = &self.table.columns[self.table.primary_key.get(part).copied().unwrap_or(0)];
@@ -107,7 +112,7 @@ impl ScanQuery {
     }
 
     /// The same for people, if it has one.
-    pub(super) fn show_key(&self, row: &TextRow) -> Option<String> {
+    pub(crate) fn show_key(&self, row: &TextRow) -> Option<String> {
         let parts = self.key.iter().zip(self.selection.width()..);
         let mut parts =
             parts.map(|(name, at)| format!("{} = {}", name[2..].trim_matches(['"', '`']), row.text(at)));

@@ -1,6 +1,7 @@
 //! The table connectors `kafka` and `upsert-kafka`.
 
 mod decode;
+mod describe;
 mod encode;
 mod layout;
 mod metadata;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use flott_runtime::Result;
 use flott_table::TableOptions;
-use flott_table::connector::{Connector, TableDefinition, TableSink, TableSource};
+use flott_table::connector::{Connector, SourceFunction, TableDefinition, TableSink, TableSource};
 
 use self::layout::RecordLayout;
 
@@ -42,6 +43,10 @@ impl Connector for Kafka {
 
     fn sink(&self, table: &TableDefinition) -> Result<Arc<dyn TableSink>> {
         sink::create(table, RecordLayout::of_log(table)?)
+    }
+
+    fn function(&self) -> Option<&dyn SourceFunction> {
+        Some(self)
     }
 }
 

@@ -14,8 +14,10 @@ use crate::{Error, Result, function};
 
 impl Binder<'_> {
     pub(super) fn expr(&mut self, tree: &ast::Expr, frame: &mut Frame) -> Result<Expr> {
-        if let Some(value) = frame.computed.get(&std::ptr::from_ref(tree)) {
-            return Ok(value.clone());
+        if let Some(value) =
+            frame.computed.get(&std::ptr::from_ref(tree)).cloned().or_else(|| self.hoisted(tree))
+        {
+            return Ok(value);
         }
         let bind = |binder: &mut Self| match binder.grouping_key(tree, frame) {
             Some(key) => Ok(key),

@@ -10,6 +10,7 @@ use super::hints::TableHints;
 use super::query::column_list;
 use super::scope::{Frame, Scope};
 use super::subquery::push_down;
+use super::table::is_from_source;
 use super::window::is_window_function;
 use super::{Binder, unique_names};
 use crate::catalog::{CatalogEntry, ExpansionStrategy};
@@ -94,8 +95,8 @@ impl Binder<'_> {
                 let (plan, scope) = self.named_table(path, hints)?;
                 return Ok((plan.at(table.place), aliased(scope, table.alias.as_ref())?));
             }
-            TableKind::File { path, hints } => {
-                Plan::new(Node::Scan(Scan::of(Arc::new(self.file_table(path, hints, table.place)?))))
+            TableKind::File { paths, hints } => {
+                Plan::new(Node::Scan(Scan::of(Arc::new(self.file_table(paths, hints, table.place)?))))
             }
             TableKind::Query { query, .. } => self.inner_query(query)?,
             TableKind::Function { name, args } if is_window_function(name) => {
@@ -104,8 +105,8 @@ impl Binder<'_> {
             TableKind::Function { name, args } if is_changelog_function(name) => {
                 self.changelog_function(name, args)?
             }
-            TableKind::Function { name, args } if let Some(function) = self.source_function(name) => {
-                Plan::new(Node::Scan(Scan::of(Arc::new(self.function_table(name, function, args)?))))
+            TableKind::Function { name, args } if self.source_function(name).is_some() => {
+                Plan::new(Node::Scan(Scan::of(Arc::new(self.function_table(name, args)?))))
             }
             TableKind::Function { .. } | TableKind::Unnest { .. } => {
                 let mut frame =
@@ -156,6 +157,14 @@ impl Binder<'_> {
             })?;
         let plan =
             match &entry {
+                CatalogEntry::Table(definition)
+                    if !self.context.batch && definition.watermark.as_ref().is_some_and(is_from_source) =>
+                {
+                    return Err(Error::unsupported(
+                        "SOURCE_WATERMARK() with this table's connector, which has no watermarks of its own,",
+                    )
+                    .with_hint("write an expression such as ts - INTERVAL '5' SECOND"));
+                }
                 CatalogEntry::Table(definition) => Plan::new(Node::Scan(Scan::of(Arc::new(
                     self.hinted_table(name.to_string(), definition, hints)?,
                 )))),

@@ -37,6 +37,7 @@ pub fn built_in_functions<'a>() -> impl Iterator<Item = &'a str> {
         .filter(is_call)
         .chain(aggregate::names())
         .chain(GROUPING.iter().copied())
+        .chain(["FROM_CHANGELOG", "TO_CHANGELOG"])
         .map(|name| -> &'a str { name })
 }
 

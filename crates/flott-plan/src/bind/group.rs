@@ -71,7 +71,10 @@ impl Binder<'_> {
         let is_wanted = |call: &ast::Call| {
             call.over.is_none() && (self.is_aggregate(call) || is_grouping_function(&call.function()))
         };
-        let found = find_calls(later.iter().copied(), &is_wanted);
+        let mut found = find_calls(later.iter().copied(), &is_wanted);
+        found.retain(|(tree, _)| self.hoisted(tree).is_none());
+        let inner = self.aggregates_in_subqueries(later, &frame);
+        found.extend(&inner);
         if found.is_empty() && select.group_by.is_none() && select.having.is_none() {
             return Ok(frame);
         }
@@ -105,7 +108,11 @@ impl Binder<'_> {
         }));
         let mut frame = grouped_frame(plan.at(place), &before, &keys.exprs);
         for (tree, column) in columns {
-            frame.computed.insert(tree, frame.plan.column(column));
+            if inner.iter().any(|(call, _)| std::ptr::eq(*call, tree)) {
+                self.hoist(tree, frame.plan.column(column));
+            } else {
+                frame.computed.insert(tree, frame.plan.column(column));
+            }
         }
         for (tree, call) in properties {
             let value = self
@@ -213,7 +220,8 @@ impl Binder<'_> {
         } else if parts().any(|part| matches!(part.node, expr::Node::Outer { .. }))
             && parts().all(|part| part.as_column().is_none())
         {
-            Err(Error::unsupported("an aggregate of only an enclosing query's columns").at(found.0.place))
+            Err(Error::unsupported("in this place, an aggregate of only an enclosing query's columns")
+                .at(found.0.place))
         } else {
             Ok(call)
         }

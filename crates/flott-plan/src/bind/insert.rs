@@ -29,7 +29,7 @@ impl Binder<'_> {
                 insert.table
             )));
         };
-        let table = self.hinted_table(name.to_string(), &definition, &insert.hints)?;
+        let table = self.written_table(name.to_string(), &definition, &insert.hints)?;
         let input = self.query(&insert.query)?;
         distinct_names(insert.partition.iter().map(|(name, _)| name).chain(&insert.columns))?;
         let mut values = vec![None; table.columns.len()];
@@ -65,7 +65,7 @@ impl Binder<'_> {
         definition: &TableDefinition,
         place: Place,
     ) -> Result<Sink> {
-        let table = self.hinted_table(name, definition, &[])?;
+        let table = self.written_table(name, definition, &[])?;
         let names: Vec<_> = input.names().into_iter().map(|text| Name { text, place }).collect();
         let targets = written_columns(&table, definition, &names)?;
         let input = self.fitted(input, &table, &targets, vec![None; table.columns.len()])?;
@@ -77,6 +77,21 @@ impl Binder<'_> {
             on_conflict: None,
             place,
         })
+    }
+
+    fn written_table(
+        &mut self,
+        name: String,
+        definition: &TableDefinition,
+        hints: &[ast::Hint],
+    ) -> Result<Table> {
+        if definition.distribution.is_some() {
+            return Err(Error::invalid(format_args!(
+                "`{name}` is DISTRIBUTED, and its connector has no buckets"
+            ))
+            .with_hint("ALTER TABLE … DROP DISTRIBUTION"));
+        }
+        self.hinted_table(name, definition, hints)
     }
 
     /// An argument of `CALL`, in its parameter's type.

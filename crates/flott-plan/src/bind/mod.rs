@@ -1,6 +1,7 @@
 //! Resolves the names and types of a syntax tree by Flink's rules, and turns it into a plan.
 
 mod changelog;
+mod edit;
 mod expr;
 mod from;
 mod functions;
@@ -9,6 +10,7 @@ mod hints;
 mod insert;
 mod join;
 mod literal;
+mod outer_aggregate;
 mod over;
 mod over_sums;
 mod pattern;
@@ -58,6 +60,8 @@ struct Surroundings {
     common_tables: Vec<CommonTable>,
     /// The left side of each enclosing `Apply`. The nearest comes last.
     levels: Vec<Level>,
+    /// The aggregates in subqueries that an enclosing query has computed, with the number of levels around that.
+    hoisted: hashbrown::HashMap<*const crate::parse::ast::Expr, (usize, crate::expr::Expr)>,
 }
 
 struct CommonTable {
@@ -69,7 +73,13 @@ struct CommonTable {
 
 impl Surroundings {
     fn of(database: &Database) -> Self {
-        Self { database: database.clone(), expansion: None, common_tables: Vec::new(), levels: Vec::new() }
+        Self {
+            database: database.clone(),
+            expansion: None,
+            common_tables: Vec::new(),
+            levels: Vec::new(),
+            hoisted: Default::default(),
+        }
     }
 }
 

@@ -71,6 +71,10 @@ impl Scope {
         }
     }
 
+    pub(super) fn knows(&self, path: &Path) -> bool {
+        !matches!(self.find(&path.0), Ok(None))
+    }
+
     /// The column that a path starts with, and the names of fields after it.
     fn find<'p>(&self, path: &'p [Name]) -> Result<Option<(usize, &'p [Name])>> {
         for length in (1..path.len().min(4)).rev() {
@@ -235,7 +239,7 @@ impl Binder<'_> {
 }
 
 /// A column of the query that is `distance` levels out.
-fn seen_from(value: Expr, distance: usize) -> Expr {
+pub(super) fn seen_from(value: Expr, distance: usize) -> Expr {
     match (value.as_column(), distance.checked_sub(1)) {
         (Some(index), Some(depth)) => Expr::new(Node::Outer { depth, index }, value.ty),
         _ => value,

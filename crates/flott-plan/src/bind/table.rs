@@ -26,8 +26,8 @@ impl Binder<'_> {
     }
 
     /// `FROM 'path'`: a table whose format and columns are inferred from the file.
-    pub fn file_table(&mut self, path: &str, hints: &[Hint], place: Place) -> Result<Table> {
-        let request = (path.into(), options_of(hints).collect(), self.context.functions.version);
+    pub fn file_table(&mut self, paths: &[String], hints: &[Hint], place: Place) -> Result<Table> {
+        let request = (paths.to_vec(), options_of(hints).collect(), self.context.functions.version);
         let inferred = self.context.inferred.get(request, &self.context.settings)?;
         let options = inferred.options.iter().cloned().collect();
         let partitioned_by =
@@ -38,7 +38,7 @@ impl Binder<'_> {
             ..TableDefinition::of_fields(&inferred.schema, place)
         };
         self.doubts.extend(inferred.doubts.clone());
-        Ok(Table { doubts: inferred.doubts.clone(), ..self.table(path.into(), &definition)? })
+        Ok(Table { doubts: inferred.doubts.clone(), ..self.table(paths.join(", "), &definition)? })
     }
 
     /// Resolves a definition's names and expressions, under this statement's settings.
@@ -62,6 +62,10 @@ impl Binder<'_> {
         let primary_key =
             definition.primary_key.as_ref().map(|key| physical(&key.columns, "a primary key")).transpose()?;
         let partitioned_by = physical(&definition.partitioned_by, "PARTITIONED BY")?;
+        definition
+            .distribution
+            .iter()
+            .try_for_each(|by| physical(&by.columns, "DISTRIBUTED BY").map(drop))?;
         let columns = self.table_columns(definition, primary_key.as_deref().unwrap_or_default())?;
         let mut table = Table {
             name,
@@ -136,8 +140,8 @@ impl Binder<'_> {
             ))
             .map_err(|error| error.with_hint(hint));
         }
-        if matches!(&written.tree.kind, ExprKind::Call(call) if call.function() == "SOURCE_WATERMARK") {
-            return Err(Error::unsupported("SOURCE_WATERMARK()").at(written.tree.place));
+        if is_from_source(definition) {
+            return Ok(Watermark { column, expr: Expr::column(column, time.clone()) });
         }
         let fields: Vec<_> = table.columns.iter().map(|column| Some(column.field.clone())).collect();
         let expr = self.expr(&written.tree, &mut frame_of(&fields, Vec::new(), "a watermark"))?;
@@ -148,6 +152,11 @@ impl Binder<'_> {
         }
         Ok(Watermark { column, expr })
     }
+}
+
+/// Such a table can be declared, written and read in batch mode. As a stream it is refused where it is named.
+pub(super) fn is_from_source(watermark: &WatermarkDefinition) -> bool {
+    matches!(&watermark.expr.tree.kind, ExprKind::Call(call) if call.function() == "SOURCE_WATERMARK")
 }
 
 fn is_event_time(ty: &Type) -> bool {

@@ -2,14 +2,14 @@
 //!
 //! Its expressions are bound anew for each statement, since they depend on settings such as the time zone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flott_table::catalog::TablePath;
 use flott_table::types::{Field, Kind};
 
 use crate::parse::ast::{
-    ColumnDefinition, ColumnDefinitionKind, ColumnPosition, CreateTable, KeyDefinition, Like, Name, Property,
-    TableChange, TableElement, WatermarkDefinition,
+    ColumnDefinition, ColumnDefinitionKind, ColumnPosition, CreateTable, Distribution, KeyDefinition, Like,
+    Name, Property, TableChange, TableElement, WatermarkDefinition,
 };
 use crate::{Error, Place, Result};
 
@@ -26,6 +26,10 @@ pub struct TableDefinition {
     pub watermark: Option<WatermarkDefinition>,
     /// Empty if it has no partitions.
     pub partitioned_by: Vec<Name>,
+    /// Those that `ALTER TABLE` has added.
+    pub partitions: BTreeSet<Vec<(String, String)>>,
+    /// Its `DISTRIBUTED BY`.
+    pub distribution: Option<Distribution>,
     /// Its `COMMENT`.
     pub comment: Option<String>,
     /// Those of its `WITH`.
@@ -48,6 +52,7 @@ impl TableDefinition {
     pub fn declared(create: &CreateTable) -> Result<Self> {
         let mut table = Self {
             partitioned_by: create.partitioned_by.clone(),
+            distribution: create.distribution.clone(),
             comment: create.comment.clone(),
             ..Self::default()
         };
@@ -97,12 +102,17 @@ impl TableDefinition {
         if !self.partitioned_by.is_empty() && !base.partitioned_by.is_empty() {
             clash("PARTITIONS", "partitions")?;
         }
+        if self.distribution.is_some() && base.distribution.is_some() {
+            clash("DISTRIBUTION", "a distribution")?;
+        }
         if let Some(key) = self.options.keys().find(|key| base.options.contains_key(*key)) {
             clash("OPTIONS", &format!("the option '{key}'"))?;
         }
         merged.primary_key =
             self.primary_key.or_else(|| base.primary_key.clone().filter(|_| takes("CONSTRAINTS")));
         merged.watermark = self.watermark.or_else(|| base.watermark.clone().filter(|_| takes("WATERMARKS")));
+        merged.distribution =
+            self.distribution.or_else(|| base.distribution.clone().filter(|_| takes("DISTRIBUTION")));
         let inherits_partitions = self.partitioned_by.is_empty() && takes("PARTITIONS");
         merged.partitioned_by =
             if inherits_partitions { base.partitioned_by.clone() } else { self.partitioned_by };
@@ -158,6 +168,7 @@ impl TableDefinition {
                     .primary_key
                     .iter_mut()
                     .flat_map(|key| &mut key.columns)
+                    .chain(self.distribution.iter_mut().flat_map(|distribution| &mut distribution.columns))
                     .chain(&mut self.partitioned_by);
                 keys.filter(|key| key.text == old.text).for_each(|key| *key = new.clone());
                 self.columns[position].name = new.clone();
@@ -177,6 +188,16 @@ impl TableDefinition {
             }
             TableChange::DropWatermark => {
                 self.watermark.take().ok_or_else(|| Error::invalid("the table has no watermark"))?;
+            }
+            TableChange::Distribute { replaces, distribution } => {
+                match (std::mem::replace(&mut self.distribution, distribution.clone()).is_some(), replaces) {
+                    (true, false) => return Err(Error::invalid("the table has a distribution already")),
+                    (false, true) => return Err(Error::invalid("the table has no distribution")),
+                    _ => {}
+                }
+            }
+            TableChange::Partitions { specs, adds, may_fail } => {
+                self.change_partitions(specs, *adds, *may_fail)?
             }
             TableChange::Rename(_) => {}
         }

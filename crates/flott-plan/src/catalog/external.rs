@@ -80,6 +80,9 @@ impl CatalogEntry {
         if table.watermark.is_some() {
             return Err(refuse("a watermark"));
         }
+        if table.distribution.is_some() {
+            return Err(refuse("DISTRIBUTED BY"));
+        }
         let positions =
             |names: &[Name]| names.iter().map(|name| table.require(name)).collect::<Result<Vec<_>>>();
         let primary_key = positions(table.primary_key.as_ref().map_or(&[], |key| &key.columns))?;

@@ -4,6 +4,7 @@ mod definition;
 mod external;
 mod functions;
 mod inferred;
+mod partitions;
 mod star;
 mod table;
 
@@ -15,7 +16,9 @@ pub use definition::TableDefinition;
 use external::External;
 use flott_table::catalog::{CatalogChange, ExternalCatalog};
 pub use functions::{FunctionKey, FunctionLoader};
+pub(crate) use inferred::DescribedSource;
 pub use inferred::InferredTables;
+pub use partitions::partition_name;
 pub use star::{EXPANSION_STRATEGY, ExpansionStrategy};
 pub use table::{Column, ColumnKind, Table, Watermark};
 

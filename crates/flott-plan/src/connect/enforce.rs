@@ -7,6 +7,7 @@ use flott_table::ChangeBatch;
 use flott_table::cast::{CastOptions, cast};
 use flott_table::types::{Field, Kind, MAX_LENGTH, SessionZone, Type, map_entries, row_array};
 
+use crate::catalog::Table;
 use crate::context::QueryContext;
 use crate::plan::Sink;
 
@@ -42,6 +43,16 @@ pub(super) struct Enforcer {
 
 impl Enforcer {
     pub(super) fn new(sink: &Sink, context: &QueryContext) -> Result<Self> {
+        Self::of(&sink.table, &sink.table.written(), context)
+    }
+
+    /// For an `UPDATE`, in which a row that was dropped would be deleted.
+    pub(super) fn dropping_nothing(self) -> Self {
+        Self { on_null: Remedy::Fail, ..self }
+    }
+
+    /// For batches of some of a table's columns.
+    pub(super) fn of(table: &Table, columns: &[usize], context: &QueryContext) -> Result<Self> {
         let lengths = [("IGNORE", Remedy::Ignore), ("TRIM_PAD", Remedy::Mend), ("ERROR", Remedy::Fail)];
         let reaches =
             [("IGNORE", Reach::Columns), ("ROWS", Reach::Rows), ("ROWS_AND_COLLECTIONS", Reach::Collections)];
@@ -52,13 +63,8 @@ impl Enforcer {
             return Err(Error::invalid("a sink's TRIM_PAD does not go with ROWS_AND_COLLECTIONS"));
         }
         Ok(Self {
-            table: sink.table.name.clone(),
-            columns: sink
-                .table
-                .written()
-                .iter()
-                .map(|&column| sink.table.columns[column].field.clone())
-                .collect(),
+            table: table.name.clone(),
+            columns: columns.iter().map(|&column| table.columns[column].field.clone()).collect(),
             on_null: context.settings.choice(NOT_NULL_ENFORCER, &nulls)?.unwrap_or(Remedy::Fail),
             on_length,
             reach,

@@ -1,5 +1,6 @@
 //! From a plan's scans and sinks to the connectors of their tables, for both executors.
 
+mod edit;
 mod enforce;
 mod environment;
 mod pruning;
@@ -7,6 +8,7 @@ mod sink;
 mod source;
 mod watermark;
 
+pub use edit::BoundEdit;
 pub use enforce::{LENGTH_ENFORCER, NESTED_ENFORCER, NOT_NULL_ENFORCER};
 pub use environment::{expanded, expanded_setting};
 use flott_table::connector::{Connector, TableDefinition};
@@ -72,6 +74,16 @@ pub(crate) fn default_values(
         .and_then(|connector| connector.default_values(&definition, &positions));
     let values = positions.iter().zip(values.map_err(|error| of_table(table, error))?);
     Ok(values.filter_map(|(&position, value)| Some((physical[position], value?))).collect())
+}
+
+/// The partitions that the table's connector finds. This may do I/O.
+pub fn partitions(table: &Table, context: &QueryContext) -> Result<Vec<Vec<(String, String)>>> {
+    let definition = definition_of(table, context)?;
+    context
+        .connectors
+        .of(&definition)
+        .and_then(|connector| connector.partitions(&definition))
+        .map_err(|error| of_table(table, error))
 }
 
 fn of_table(table: &Table, error: flott_runtime::Error) -> Error {

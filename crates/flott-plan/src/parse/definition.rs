@@ -128,7 +128,7 @@ impl Parser<'_> {
             elements = self.table_elements(false)?;
         }
         let comment = self.comment()?;
-        self.refuse(&["DISTRIBUTED BY", "DISTRIBUTED INTO"])?;
+        let distribution = self.after("DISTRIBUTED", Self::distribution)?;
         let partitioned_by = self.after("PARTITIONED BY", Self::names)?.unwrap_or_default();
         let options = self.with_options()?;
         let like = self.after("LIKE", Self::like)?;
@@ -145,6 +145,7 @@ impl Parser<'_> {
             elements,
             column_order,
             comment,
+            distribution,
             partitioned_by,
             options,
             like,
@@ -250,15 +251,9 @@ impl Parser<'_> {
     }
 
     fn table_change(&mut self) -> Result<TableChange> {
-        self.refuse(&[
-            "ADD PARTITION",
-            "ADD IF NOT EXISTS PARTITION",
-            "DROP PARTITION",
-            "DROP IF EXISTS PARTITION",
-            "ADD DISTRIBUTION",
-            "MODIFY DISTRIBUTION",
-            "DROP DISTRIBUTION",
-        ])?;
+        if let Some(change) = self.layout_change()? {
+            return Ok(change);
+        }
         Ok(match self.expect_any(&["SET", "RESET", "RENAME TO", "RENAME", "ADD", "MODIFY", "DROP"])? {
             "SET" => TableChange::Set(self.tuple(Self::property)?),
             "RESET" => TableChange::Reset(self.tuple(Self::string)?),
@@ -282,7 +277,7 @@ impl Parser<'_> {
         Ok(self.after("WITH", |parser| parser.tuple(Self::property))?.unwrap_or_default())
     }
 
-    fn property(&mut self) -> Result<Property> {
+    pub(super) fn property(&mut self) -> Result<Property> {
         let place = self.place();
         let key = Name { text: self.string()?, place };
         self.expect("=")?;

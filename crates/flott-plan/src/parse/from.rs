@@ -97,7 +97,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn table_primary(&mut self) -> Result<TableRef> {
+    pub(super) fn table_primary(&mut self) -> Result<TableRef> {
         let place = self.place();
         let lateral = self.take("LATERAL");
         let kind = if self.at_subquery() {
@@ -111,9 +111,8 @@ impl Parser<'_> {
                 let name = parser.path()?;
                 parser.table_function(name)
             })?
-        } else if self.at_string() {
-            self.names_file = true;
-            TableKind::File { path: self.string()?, hints: self.hints()? }
+        } else if self.at_files() {
+            TableKind::File { paths: self.files()?, hints: self.hints()? }
         } else {
             let path = self.path()?;
             match self.at("(") {
@@ -124,6 +123,20 @@ impl Parser<'_> {
         Ok(TableRef { kind, alias: None, place })
     }
 
+    pub(super) fn at_files(&self) -> bool {
+        self.at_string() || self.at("[")
+    }
+
+    /// A path in quotes, or a list of them in brackets.
+    pub(super) fn files(&mut self) -> Result<Vec<String>> {
+        self.names_file = true;
+        if !self.take("[") {
+            return Ok(vec![self.string()?]);
+        }
+        let paths = self.list(Self::string)?;
+        self.expect("]").map(|_| paths)
+    }
+
     /// What follows the keyword `TABLE`.
     pub(super) fn named_table(&mut self) -> Result<TableRef> {
         let place = self.place();
@@ -132,6 +145,10 @@ impl Parser<'_> {
     }
 
     fn table_function(&mut self, name: Path) -> Result<TableKind> {
+        Ok(TableKind::Function { name, args: self.table_arguments()? })
+    }
+
+    pub(super) fn table_arguments(&mut self) -> Result<Vec<TableArgument>> {
         let mut args = self.nested(|parser| parser.tuple(Self::table_argument))?;
         self.names_file |= matches!(
             args.first().map(|first| &first.value),
@@ -147,7 +164,7 @@ impl Parser<'_> {
                 place,
             }
         }));
-        Ok(TableKind::Function { name, args })
+        Ok(args)
     }
 
     fn table_argument(&mut self) -> Result<TableArgument> {

@@ -116,11 +116,16 @@ impl Parser<'_> {
     pub(super) fn summary(&mut self) -> Result<Query> {
         let place = self.place();
         self.expect("SUMMARIZE")?;
-        let query = match self.at("(") || self.starts_query(self.next) {
-            true => self.query()?,
-            false => Query::of(all_of(self.joins()?, place), place),
-        };
-        Ok(Query::of(QueryBody::Summary(Box::new(query)), place))
+        Ok(Query::of(QueryBody::Summary(Box::new(self.query_or_table(Self::joins)?)), place))
+    }
+
+    /// A query, or all of a table or a file.
+    pub(super) fn query_or_table(&mut self, table: fn(&mut Self) -> Result<TableRef>) -> Result<Query> {
+        let place = self.place();
+        match self.at("(") || self.starts_query(self.next) {
+            true => self.query(),
+            false => Ok(Query::of(all_of(table(self)?, place), place)),
+        }
     }
 
     fn select(&mut self) -> Result<Box<Select>> {

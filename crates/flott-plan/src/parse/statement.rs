@@ -15,17 +15,13 @@ const UNSUPPORTED: &[&str] = &[
     "COMPILE PLAN",
     "COMPILE AND EXECUTE PLAN",
     "EXECUTE PLAN",
-    "TRUNCATE TABLE",
     "STOP JOB",
     "SHOW JOBS",
-    "SHOW PARTITIONS",
     "SHOW MODELS",
     "SHOW CONNECTIONS",
     "SHOW MATERIALIZED TABLES",
     "SHOW CREATE MODEL",
     "SHOW CREATE MATERIALIZED TABLE",
-    "UPDATE",
-    "DELETE",
     "MERGE",
     "UPSERT",
 ];
@@ -45,6 +41,10 @@ impl Parser<'_> {
             StatementKind::Reset((!self.at_statement_end()).then(|| self.setting_part()).transpose()?)
         } else if let Some(change) = self.library_change()? {
             StatementKind::Define(Definition::Library(change))
+        } else if let Some(verb) = self.take_any(&["UPDATE", "DELETE FROM", "TRUNCATE TABLE"]) {
+            StatementKind::Edit(Box::new(self.edit(verb)?))
+        } else if self.take("COPY") {
+            StatementKind::Copy(Box::new(self.copy()?))
         } else if self.take("CALL") {
             StatementKind::Call(self.procedure_call()?)
         } else if self.take("ANALYZE TABLE") {
@@ -138,11 +138,11 @@ impl Parser<'_> {
             });
         }
         self.take("EXTENDED");
-        if self.at_string() {
-            self.names_file = true;
-            return Ok(Subject::File { place: self.place(), path: self.string()?, hints: self.hints()? });
+        if self.at_files() {
+            return Ok(Subject::File { place: self.place(), paths: self.files()?, hints: self.hints()? });
         }
-        Ok(Subject::Columns(self.path()?))
+        let name = self.path()?;
+        Ok(if self.at("(") { Subject::Source(name, self.table_arguments()?) } else { Subject::Columns(name) })
     }
 
     fn analyze(&mut self) -> Result<StatementKind> {
@@ -165,12 +165,7 @@ impl Parser<'_> {
         let overwrite = self.expect_any(&["INTO", "OVERWRITE"])? == "OVERWRITE";
         let table = self.path()?;
         let hints = self.hints()?;
-        let assignment = |parser: &mut Self| {
-            let column = parser.name()?;
-            parser.expect("=")?;
-            Ok((column, parser.expr()?))
-        };
-        let partition = self.after("PARTITION", |parser| parser.tuple(assignment))?.unwrap_or_default();
+        let partition = self.after("PARTITION", |parser| parser.tuple(Self::assignment))?.unwrap_or_default();
         let columns = if self.at("(") && !self.at_subquery() { self.names()? } else { Vec::new() };
         let query = self.query()?;
         let on_conflict = self.after("ON CONFLICT", |parser| {
@@ -215,6 +210,7 @@ impl Parser<'_> {
             "CREATE TABLE",
             "CREATE VIEW",
             "CREATE CATALOG",
+            "PARTITIONS",
             "PROCEDURES",
             "MODULES",
             "FULL MODULES",
@@ -232,6 +228,10 @@ impl Parser<'_> {
             "PROCEDURES" => Subject::Procedures(within(self)?),
             what @ ("MODULES" | "FULL MODULES") => Subject::Modules { full: what != "MODULES" },
             "JARS" => Subject::Jars,
+            "PARTITIONS" => Subject::Partitions(
+                self.path()?,
+                self.after("PARTITION", Self::partition_spec)?.unwrap_or_default(),
+            ),
             "COLUMNS" => Subject::Columns(within(self)?.ok_or_else(|| self.expected("FROM"))?),
             "CURRENT CATALOG" => Subject::CurrentCatalog,
             "CURRENT DATABASE" => Subject::CurrentDatabase,

@@ -1,14 +1,15 @@
-//! `CALL`: a procedure of an external catalog.
+//! The statements that run with no job and give one row: `CALL`, `UPDATE`, `DELETE` and `TRUNCATE TABLE`.
 
 use flott_plan::bind::Binder;
 use flott_plan::catalog::{Database, FullName};
-use flott_plan::parse::ast::ProcedureCall;
+use flott_plan::parse::ast::{Edit, ProcedureCall};
 use flott_table::ChangeBatch;
 use flott_table::catalog::Procedure;
-use flott_table::types::{SessionZone, Value};
+use flott_table::types::{Field, Kind, Schema, SessionZone, Value};
 use itertools::Itertools;
 
 use super::output::{Heading, ResultKind, batch_of};
+use super::settings::job_options;
 use super::state::SessionState;
 use crate::{Error, Result};
 
@@ -16,20 +17,42 @@ use crate::{Error, Result};
 const DATABASES: [&str; 2] = ["system", "sys"];
 
 pub(super) struct PlannedCall {
-    procedure: Procedure,
-    arguments: Vec<Value>,
+    result: Schema,
+    body: Box<dyn Fn() -> flott_runtime::Result<Vec<Value>>>,
 }
 
 impl PlannedCall {
     pub(super) fn run(&self) -> Result<(Heading, ChangeBatch)> {
-        let row = (self.procedure.body)(&self.arguments)?;
-        let schema = self.procedure.result.clone();
-        let rows = batch_of(&schema, &[row])?;
-        Ok((Heading { schema, zone: SessionZone::UTC, kind: ResultKind::Final }, rows))
+        one_row(self.result.clone(), (self.body)()?)
     }
 }
 
+fn one_row(schema: Schema, row: Vec<Value>) -> Result<(Heading, ChangeBatch)> {
+    let rows = batch_of(&schema, &[row])?;
+    Ok((Heading { schema, zone: SessionZone::UTC, kind: ResultKind::Final }, rows))
+}
+
+fn count_column() -> Schema {
+    Schema::new(vec![Field::new("rows affected", Kind::BigInt.not_null())])
+}
+
+/// The result of a statement that has changed or written so many rows.
+pub(super) fn rows_affected(count: u64) -> Result<(Heading, ChangeBatch)> {
+    one_row(count_column(), vec![Value::Integer(count as i64)])
+}
+
 impl SessionState {
+    pub(super) fn plan_edit(&self, edit: &Edit) -> Result<PlannedCall> {
+        if job_options(&self.settings)?.processes() > 1 {
+            return Err(Error::unsupported("on a cluster, UPDATE, DELETE or TRUNCATE TABLE")
+                .with_hint("run it without --hosts"));
+        }
+        let context = self.context(true)?;
+        let (editor, edit) = Binder::new(&self.catalog, &context).edit(edit)?.connect(&context)?;
+        let body = move || Ok(vec![Value::Integer(editor.edit(&edit)? as i64)]);
+        Ok(PlannedCall { result: count_column(), body: Box::new(body) })
+    }
+
     pub(super) fn plan_call(&self, call: &ProcedureCall) -> Result<PlannedCall> {
         let procedure = self.procedure(call).map_err(|error| error.at(call.name.place()))?;
         let parameters = &procedure.parameters;
@@ -61,7 +84,8 @@ impl SessionState {
                 ))),
                 value => Ok(value),
             });
-        Ok(PlannedCall { arguments: arguments.collect::<Result<_>>()?, procedure })
+        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+        Ok(PlannedCall { result: procedure.result, body: Box::new(move || (procedure.body)(&arguments)) })
     }
 
     /// What `SHOW PROCEDURES` lists.

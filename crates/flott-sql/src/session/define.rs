@@ -205,6 +205,12 @@ impl SessionState {
 
     fn alter_table(&mut self, path: &Path, change: &TableChange) -> Result<()> {
         let (name, CatalogEntry::Table(definition)) = self.permanent(path, false)? else { return Ok(()) };
+        if matches!(change, TableChange::Partitions { .. })
+            && self.catalog.external(&name.database.catalog).is_some()
+        {
+            return Err(Error::unsupported("adding or dropping a partition in this catalog")
+                .with_hint("a partition is there while it has rows; use INSERT or DELETE"));
+        }
         let mut altered = TableDefinition::clone(&definition);
         altered.alter(change)?;
         let altered = CatalogEntry::Table(self.checked(altered)?);

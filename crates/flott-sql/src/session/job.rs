@@ -19,6 +19,7 @@ use flott_table::types::SessionZone;
 use flott_table::{ChangeBatch, PlanVersion};
 use itertools::Itertools;
 
+use super::copy::CopyTarget;
 use super::output::{Heading, ResultKind};
 use super::resume::JobDefinition;
 use super::runner::RunnerEvent;
@@ -48,9 +49,16 @@ pub(super) struct QueryResult {
     /// Whether only the table that the changes leave is wanted.
     pub folds: bool,
     pub delivery: Delivery,
+    /// The file that takes the rows, for a `COPY`.
+    pub target: Option<CopyTarget>,
 }
 
 impl PlannedJob {
+    /// Whether it may write a file that a later statement reads.
+    pub(super) fn writes(&self) -> bool {
+        self.result.as_ref().is_none_or(|result| result.target.is_some())
+    }
+
     /// Gives a dashboard the statement and its tables' options.
     pub(super) fn annotated(mut self, sql: &str) -> Self {
         let read = scans(&self.sinks).map(|(scan, _)| &scan.table);
@@ -148,7 +156,7 @@ impl SessionState {
                     [keys::CHECKPOINT_DIR, keys::CHECKPOINT_INTERVAL, keys::RESTORE_PATH, keys::FRESH];
                 (
                     settings::without(&self.settings, &stateless),
-                    Some(QueryResult { heading, folds: false, delivery }),
+                    Some(QueryResult { heading, folds: false, delivery, target: None }),
                 )
             }
             _ => (self.settings.clone(), None),

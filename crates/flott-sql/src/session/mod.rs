@@ -3,6 +3,7 @@
 mod bridge;
 mod call;
 mod catalogs;
+mod copy;
 mod define;
 mod functions;
 mod handle;

@@ -120,7 +120,7 @@ fn plan(statements: &[Statement], mut journal: Journal, session: &mut SessionSta
             Ok(StatementAction::Call(_)) => script.effects.push((None, place)),
             Ok(_) => {}
             // `FROM 'file'` may name what an earlier statement has yet to write.
-            Err(_) if statement.names_file && script.jobs.iter().any(|job| job.result.is_none()) => break,
+            Err(_) if statement.names_file && script.jobs.iter().any(PlannedJob::writes) => break,
             Err(error) => return Err(journal.explain(error).at(place)),
         }
     }

@@ -7,9 +7,10 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use flott_runtime::{Ending, ErrorKind, Job, JobGroup, JobHandle, JobOptions, log};
 use flott_table::ChangeBatch;
 
+use super::call::rows_affected;
 use super::handle::ResultSender;
 use super::job::{PlannedJob, QueryResult};
-use super::output::{Collector, Heading, Output};
+use super::output::{Collector, Heading, Output, ResultKind, Rows};
 use super::settings::SYNCHRONOUS;
 use crate::{Error, Place, Result};
 
@@ -87,19 +88,42 @@ impl JobRunner {
     }
 
     fn deliver(&mut self, result: &QueryResult, place: Place) -> Result<()> {
+        if let Some(target) = &result.target {
+            let mut file = target.start()?;
+            if result.heading.kind == ResultKind::Changes {
+                self.fold(result, place)?.iter().try_for_each(|rows| file.write(&rows.batch))?;
+            } else {
+                self.wait(place, |_, rows| Ok(file.write(rows)?))?;
+                self.check_whole()?;
+            }
+            // A file without rows still has its header.
+            file.write(&ChangeBatch::empty(&result.heading.schema))?;
+            return rows_affected(file.finish()?).and_then(|(heading, rows)| self.show(&heading, &rows));
+        }
         if !result.folds {
             self.write(|output| output.begin(&result.heading))?;
             self.wait(place, |runner, rows| runner.write(|output| output.rows(rows)))?;
             return self.write(|output| output.end());
         }
+        self.fold(result, place)?.map_or(Ok(()), |rows| self.show(&rows.heading, &rows.batch))
+    }
+
+    /// The table that a query's changes leave.
+    fn fold(&mut self, result: &QueryResult, place: Place) -> Result<Option<Rows>> {
         let mut table = Collector::default();
         table.begin(&result.heading).map_err(Error::internal)?;
         self.wait(place, |_, rows| table.rows(rows).map_err(Error::internal))?;
-        if self.has_stopped() {
-            return Err(Error::failed("the query was stopped before its result was whole"));
-        }
+        self.check_whole()?;
         table.end().map_err(Error::internal)?;
-        table.into_rows().map_or(Ok(()), |rows| self.show(&rows.heading, &rows.batch))
+        Ok(table.into_rows())
+    }
+
+    fn check_whole(&self) -> Result<()> {
+        if self.has_stopped() {
+            Err(Error::failed("the query was stopped before its result was whole"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Returns when the job at `place` has ended, or when any job has failed.

@@ -9,7 +9,7 @@ use flott_runtime::{JobGroup, lock, log};
 
 use super::handle::ResultSender;
 use super::rehearsal::Rehearsal;
-use super::resume::Journal;
+use super::resume::{CatalogStep, Journal};
 use super::runner::JobRunner;
 use super::state::{SessionState, StatementAction};
 use crate::Result;
@@ -42,17 +42,18 @@ pub(super) fn run<'a>(
         }
         let core = turn.get_or_insert_with(|| lock(core));
         core.state.script = own.clone();
-        let outcome = core.perform(statement, &mut journal).and_then(|action| {
+        let outcome = core.perform(statement, &mut journal).and_then(|(action, step)| {
             turn.take_if(|_| !matches!(action, StatementAction::Done));
             match action {
                 StatementAction::Done => Ok(()),
                 StatementAction::Show(heading, rows) => runner.show(&heading, &rows),
                 StatementAction::Call(call) => {
-                    call.run().and_then(|(heading, rows)| runner.show(&heading, &rows))
+                    let (heading, rows) = call.run()?;
+                    step.iter().try_for_each(|step| journal.record(step))?;
+                    runner.show(&heading, &rows)
                 }
                 StatementAction::Run(job) => {
-                    if job.result.is_none() {
-                        // It may write a file that a later statement reads.
+                    if job.writes() {
                         own.inferred = Default::default();
                     }
                     let Some(options) = progress.options(&job)? else {
@@ -77,10 +78,16 @@ impl SessionCore {
     }
 
     /// Plans a statement, and makes its changes to external catalogs unless an earlier run has.
-    fn perform(&mut self, statement: &Statement, journal: &mut Journal) -> Result<StatementAction> {
+    ///
+    /// It gives the step that is to be recorded once the action is done.
+    fn perform(
+        &mut self,
+        statement: &Statement,
+        journal: &mut Journal,
+    ) -> Result<(StatementAction, Option<CatalogStep>)> {
         let step = journal.step(statement, &self.state);
         let is_done = step.as_ref().is_some_and(|step| step.is_done);
-        if is_done && matches!(statement.kind, StatementKind::Define(_)) {
+        if is_done && matches!(statement.kind, StatementKind::Define(_) | StatementKind::Edit(_)) {
             report_skipped(statement, "an earlier run has done it");
         }
         let action = self.state.perform(statement, is_done);
@@ -90,7 +97,7 @@ impl SessionCore {
         step.iter()
             .filter(|step| has_changes || is_done || step.may_destroy)
             .try_for_each(|step| journal.record(step))?;
-        Ok(action)
+        Ok((action, step))
     }
 
     fn give_warnings(&mut self) {

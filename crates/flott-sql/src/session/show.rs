@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use flott_plan::bind::{Binder, built_in_functions};
-use flott_plan::catalog::{CatalogEntry, Database, Declaration, FullName, TableDefinition};
+use flott_plan::catalog::{CatalogEntry, Database, Declaration, FullName, TableDefinition, partition_name};
+use flott_plan::connect;
 use flott_plan::expr::Expr;
 use flott_plan::function;
-use flott_plan::parse::ast::{ColumnDefinitionKind, Name, NameFilter, Path, Show, Subject};
+use flott_plan::parse::ast::{ColumnDefinitionKind, Name, NameFilter, PartitionSpec, Path, Show, Subject};
 use flott_plan::plan::TimeAttribute;
 use flott_table::ChangeBatch;
 use flott_table::types::{Field, Kind, Schema, SessionZone, Value};
@@ -26,14 +27,27 @@ impl SessionState {
             Subject::Columns(path) => {
                 return self.describe(&self.catalog.find(path, current)?.1, like.as_ref());
             }
-            Subject::File { path, hints, place } => {
+            Subject::File { paths, hints, place } => {
                 let file =
-                    Binder::new(&self.catalog, &self.context(true)?).file_table(path, hints, *place)?;
+                    Binder::new(&self.catalog, &self.context(true)?).file_table(paths, hints, *place)?;
                 let fields = file.columns.into_iter().map(|column| column.field).collect_vec();
                 return self.describe(
                     &CatalogEntry::Table(TableDefinition::of_fields(&fields, *place).into()),
                     None,
                 );
+            }
+            Subject::Source(name, args) => {
+                let (subject, table) =
+                    Binder::new(&self.catalog, &self.context(true)?).source_definition(name, args)?;
+                let name = subject.rsplit('/').find(|part| !part.is_empty()).unwrap_or_default();
+                return text(redacted(&format!(
+                    "CREATE TABLE {} {};\n",
+                    quoted(name),
+                    table_clauses(&table).trim_end()
+                )));
+            }
+            Subject::Partitions(path, spec) => {
+                ("partition name", self.partitions(path, spec).map_err(|error| error.at(path.place()))?)
             }
             Subject::Catalog { name, extended } => return self.describe_catalog(name, *extended),
             Subject::CreateCatalog(name) => {
@@ -91,6 +105,30 @@ impl SessionState {
             Subject::CurrentDatabase => ("current database name", vec![current.name.clone()]),
         };
         table(&[title], names.iter().map(|name| vec![string(name)]).collect(), like.as_ref())
+    }
+
+    /// Those that were added to the catalog, and those that the connector finds.
+    fn partitions(&self, path: &Path, spec: &PartitionSpec) -> Result<Vec<String>> {
+        let (name, CatalogEntry::Table(definition)) = self.catalog.find(path, self.catalog.current())? else {
+            return Err(Error::invalid(format_args!("`{path}` is a view, and has no partitions")));
+        };
+        definition.check_partition(spec)?;
+        let context = self.context(true)?;
+        let found = connect::partitions(
+            &Binder::new(&self.catalog, &context).table(name.to_string(), &definition)?,
+            &context,
+        )?;
+        let is_wanted = |parts: &&Vec<_>| {
+            spec.iter().all(|(key, value)| parts.contains(&(key.text.clone(), value.clone())))
+        };
+        Ok(found
+            .iter()
+            .chain(&definition.partitions)
+            .filter(is_wanted)
+            .map(|parts| partition_name(parts))
+            .sorted()
+            .dedup()
+            .collect())
     }
 
     /// With its secrets hidden.
@@ -220,6 +258,7 @@ fn table_clauses(table: &TableDefinition) -> String {
     let clauses = [
         Some(format!("(\n  {}\n)", columns.chain(watermark).chain(key).format(",\n  "))),
         comment(&table.comment),
+        table.distribution.as_ref().map(ToString::to_string),
         (!partitions.is_empty()).then(|| format!("PARTITIONED BY ({partitions})")),
         (!table.options.is_empty()).then(|| with_clause(&table.options)),
     ];

@@ -81,7 +81,7 @@ impl SessionState {
     pub(super) fn perform(&mut self, statement: &Statement, is_done: bool) -> Result<StatementAction> {
         self.is_repeating = is_done;
         match &statement.kind {
-            StatementKind::Define(_) if is_done => {}
+            StatementKind::Define(_) | StatementKind::Edit(_) if is_done => {}
             StatementKind::Job(job) => {
                 let job = self.plan(job, statement.place)?;
                 return Ok(StatementAction::Run(Box::new(job.annotated(&statement.shown))));
@@ -91,6 +91,11 @@ impl SessionState {
             }
             StatementKind::Show(show) => return self.show(show),
             StatementKind::Call(call) => return self.plan_call(call).map(StatementAction::Call),
+            StatementKind::Edit(edit) => return self.plan_edit(edit).map(StatementAction::Call),
+            StatementKind::Copy(copy) => {
+                let job = self.plan_copy(copy, statement.place)?;
+                return Ok(StatementAction::Run(Box::new(job.annotated(&statement.shown))));
+            }
             StatementKind::Define(definition) => self.define(definition)?,
             StatementKind::Set(setting) => {
                 let key = &setting.key.text;

@@ -25,7 +25,7 @@ fn the_page_lists_just_the_functions_that_there_are() {
 #[test]
 fn a_function_that_the_page_denies_is_refused_as_unsupported() {
     let lacking = listed("no");
-    assert!(lacking.contains("PARSE_JSON"));
+    assert!(lacking.contains("ML_PREDICT"));
     for name in lacking {
         for query in [format!("SELECT {name}('a')"), format!("SELECT * FROM TABLE({name}('a'))")] {
             let error = Session::new().explain(&query).unwrap_err();

@@ -135,16 +135,19 @@ fn definitions_are_checked() {
 #[test]
 fn what_flott_lacks_is_refused_by_name() {
     for (marked, name) in [
-        ("§DELETE FROM orders", "DELETE"),
+        ("§MERGE INTO orders", "MERGE"),
         ("CREATE CATALOG c WITH (§'type' = 'hive')", "a catalog of type 'hive'"),
-        ("CREATE TABLE t (a §VARIANT)", "VARIANT"),
+        ("CREATE TABLE t (a §RAW('a', 'b'))", "RAW"),
         ("SELECT * FROM orders §TABLESAMPLE SUBSTITUTE('few')", "TABLESAMPLE SUBSTITUTE"),
         (
             "SELECT * FROM orders MATCH_RECOGNIZE (ORDER BY ts PATTERN (A §| B) DEFINE A AS TRUE)",
             "alternation",
         ),
-        ("SET §'table.exec.legacy-cast-behaviour' = 'enabled'", "table.exec.legacy-cast-behaviour"),
-        ("SET §'table.exec.emit.early-fire.enabled' = 'true'", "early-fire"),
+        ("SET §'table.sql-dialect' = 'hive'", "table.sql-dialect"),
+        (
+            "CREATE TABLE t (ts TIMESTAMP(3), WATERMARK FOR ts AS SOURCE_WATERMARK()); SELECT * FROM §t",
+            "SOURCE_WATERMARK",
+        ),
         ("CREATE TABLE t (a INT) WITH ('connector' = 'hbase'); SELECT * FROM §t", "'hbase'"),
     ] {
         assert_eq!(check(marked, name), ErrorKind::Unsupported, "{marked}");

@@ -6,6 +6,7 @@ mod differential;
 mod embedding;
 mod errors;
 mod faker;
+mod firing;
 mod handles;
 mod hot_keys;
 mod nesting;

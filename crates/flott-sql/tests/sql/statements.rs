@@ -158,3 +158,46 @@ fn a_nested_constraint_fails_the_job_only_where_a_value_breaks_it() {
     let error = insert("ARRAY[ROW(n), ROW(NULLIF(n, 2))]").unwrap_err();
     assert!(error.message().contains("a part of the column `pairs` of `t` is NOT NULL"), "{error}");
 }
+
+#[test]
+fn a_distribution_is_kept_altered_and_inherited_and_cannot_be_written() {
+    let table = "CREATE TABLE t (a INT, b INT) DISTRIBUTED BY HASH(a) INTO 4 BUCKETS WITH ('connector' = 'blackhole');";
+    let run = |statements: &str| {
+        Session::new().query(&format!("{table} {statements}")).map(|rows| rows.text().concat().concat())
+    };
+    for (statements, clause) in [
+        ("ALTER TABLE t RENAME a TO c; SHOW CREATE TABLE t", "DISTRIBUTED BY HASH(`c`) INTO 4 BUCKETS\nWITH"),
+        (
+            "ALTER TABLE t MODIFY DISTRIBUTION BY (b); CREATE TABLE u LIKE t; SHOW CREATE TABLE u",
+            "DISTRIBUTED BY (`b`)\nWITH",
+        ),
+        (
+            "ALTER TABLE t DROP DISTRIBUTION; ALTER TABLE t ADD DISTRIBUTION INTO 2 BUCKETS; SHOW CREATE TABLE t",
+            "DISTRIBUTED INTO 2 BUCKETS",
+        ),
+    ] {
+        assert!(run(statements).unwrap().contains(clause), "{statements}");
+    }
+    for (statements, words) in
+        [("INSERT INTO t VALUES (1, 2)", "has no buckets"), ("ALTER TABLE t DROP a", "no column `a`")]
+    {
+        assert!(run(statements).unwrap_err().message().contains(words), "{statements}");
+    }
+}
+
+#[test]
+fn what_would_be_wrong_over_changes_is_refused() {
+    let counts = "CREATE VIEW v (op, n) AS VALUES ('a', 1); CREATE VIEW counts AS SELECT op, COUNT(*) FROM v GROUP BY op;";
+    for (query, words) in [
+        ("SELECT * FROM counts TABLESAMPLE BERNOULLI(50)", "TABLESAMPLE takes only inserts"),
+        ("SELECT * FROM FROM_CHANGELOG(TABLE counts)", "FROM_CHANGELOG takes only inserts"),
+        ("SELECT * FROM FROM_CHANGELOG(TABLE v)", "got the code 'a'"),
+        (
+            "SELECT * FROM FROM_CHANGELOG(TABLE v, op_mapping => MAP['a', 'UPDATE_AFTER'])",
+            "needs UPDATE_BEFORE",
+        ),
+    ] {
+        let error = Session::new().query(&format!("{counts} {query}")).unwrap_err();
+        assert!(error.message().contains(words), "{error}");
+    }
+}

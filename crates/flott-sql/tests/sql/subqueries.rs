@@ -118,3 +118,16 @@ fn subqueries_follow_their_definitions_in_batch_mode() {
         }
     }
 }
+
+#[test]
+fn an_aggregate_of_only_outer_columns_is_computed_by_the_outer_query() {
+    let views = "SET 'execution.runtime-mode' = 'batch';
+        CREATE VIEW l (a, b) AS VALUES (1, 1), (1, 2), (2, 5); CREATE VIEW r (x, b) AS VALUES (3, 30), (4, 40);";
+    let rows = |query: &str| Session::new().query(&format!("{views} {query}")).unwrap().text();
+    assert_eq!(
+        rows("SELECT a, (SELECT MAX(x) FROM r WHERE x <= SUM(l.b)) FROM l GROUP BY a ORDER BY a"),
+        [["1", "3"], ["2", "4"]]
+    );
+    assert_eq!(rows("SELECT (SELECT SUM(a) + SUM(b) FROM r) FROM l"), [["74"]]);
+    assert_eq!(rows("SELECT (SELECT SUM(b) FROM r) FROM l"), [["70"]; 3]);
+}

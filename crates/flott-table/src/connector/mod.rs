@@ -8,6 +8,7 @@
 //! Nothing does I/O before that is run.
 
 mod batcher;
+mod edit;
 mod lookup;
 mod predicate;
 mod scan;
@@ -25,6 +26,7 @@ use flott_files::FileSystem;
 use flott_runtime::{Error, Result, Settings};
 
 pub use self::batcher::RowBatcher;
+pub use self::edit::{RowEdit, RowFunction, TableEditor};
 pub use self::lookup::{LookupAnswer, LookupCacheOptions, LookupReader, LookupRequest, LookupSource};
 pub use self::predicate::{Predicate, Test};
 pub use self::scan::{AnyScanSource, Scan, ScanReader, ScanSource, SplitHook};
@@ -97,6 +99,19 @@ pub trait Connector: Send + Sync {
         Err(table.lacks("sink"))
     }
 
+    /// The table as something that `UPDATE`, `DELETE` and `TRUNCATE TABLE` change.
+    fn editor(&self, table: &TableDefinition) -> Result<Arc<dyn TableEditor>> {
+        let connector = table.options.get("connector").unwrap_or_default();
+        Err(Error::unsupported(format_args!(
+            "UPDATE, DELETE and TRUNCATE TABLE are not supported by the connector '{connector}'"
+        )))
+    }
+
+    /// The partitions that the table has, each as its columns with their values. This may do I/O.
+    fn partitions(&self, _table: &TableDefinition) -> Result<Vec<Vec<(String, String)>>> {
+        Ok(Vec::new())
+    }
+
     /// What the table stores in these physical columns if an `INSERT` leaves them out, where that is not `NULL`.
     /// This may do I/O.
     fn default_values(&self, _table: &TableDefinition, columns: &[usize]) -> Result<Vec<Option<Value>>> {
@@ -121,8 +136,18 @@ pub trait Connector: Send + Sync {
 
 /// Finds the columns of a table that is named by its options alone.
 pub trait SourceFunction {
-    /// Fills in `schema` and `partition_keys`. The options have the first argument as `path`. This does I/O.
-    fn describe(&self, table: &mut TableDefinition) -> Result<()>;
+    /// The option that its first argument is.
+    fn subject(&self) -> &'static str {
+        "path"
+    }
+
+    /// The arguments that are no options of the table.
+    fn own_arguments(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Fills in the columns and keys, and gives defaults for options. This does I/O.
+    fn describe(&self, table: &mut TableDefinition) -> Result<Vec<(String, String)>>;
 }
 
 /// A table that can be read.

@@ -23,6 +23,7 @@ macro_rules! on_each_database {
 mod capture;
 mod catalogs;
 mod connecting;
+mod edits;
 mod failures;
 mod lookups;
 mod scans;

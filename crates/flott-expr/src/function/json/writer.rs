@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use flott_table::text::{write_decimal, write_double, write_json_string};
 use flott_table::types::{Kind, Value, variant};
 
-use super::document::{Json, java_number, write_array, write_object};
+use super::document::{java_number, write_array, write_object};
 use crate::expr::Expr;
 use crate::{Error, Result};
 
@@ -85,15 +85,7 @@ fn write_value(value: &Value, kind: &Kind, null_key: &mut bool, out: &mut String
             out.push_str(&java_number(&text));
         }
         (Value::String(text), _) => write_json_string(text, out),
-        (Value::Binary(cell), Kind::Variant) => {
-            let mut text = String::new();
-            variant::write_json(&mut text, &variant::read(cell));
-            match Json::parse(&text) {
-                Some(json) => json.write(out),
-                // A NaN is no JSON.
-                None => write_json_string(&text, out),
-            }
-        }
+        (Value::Binary(cell), Kind::Variant) => variant::write_json(out, &variant::read(cell)),
         (Value::Binary(bytes), _) => write_json_string(&BASE64_STANDARD.encode(bytes), out),
         (Value::Timestamp(time), _) => {
             let text = time.to_naive().unwrap_or_default().format("%Y-%m-%dT%H:%M:%S%.9f").to_string();

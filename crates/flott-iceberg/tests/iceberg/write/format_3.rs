@@ -91,6 +91,32 @@ fn a_compaction_keeps_the_id_and_the_last_update_of_each_row() {
 }
 
 #[test]
+fn an_update_keeps_the_ids_of_rows_and_renews_their_last_update() {
+    let mut lake = Lake::hadoop();
+    lake.create("t", "k", "WITH ('format-version' = '3')");
+    Writer::new(&lake, "t").store(&[10, 11, 12].map(|k| insert([k, 0, 0])));
+    lake.run("DELETE FROM t WHERE k = 10; UPDATE t SET v = 1 WHERE k = 12");
+    lake.run(&format!(
+        "CALL system.rewrite_data_files(`table` => '{}.t', min_input_files => 1)",
+        lake.database
+    ));
+    assert_eq!(stored_lineage(&mut lake), [[11, 1, 1], [12, 2, 3]]);
+}
+
+#[test]
+fn variants_are_written_read_and_rewritten() {
+    let mut lake = Lake::hadoop();
+    lake.check_fails("CREATE TABLE t (v VARIANT)", &["'format-version' = '3'"]);
+    lake.run(
+        r#"CREATE TABLE t (n INT, v VARIANT, list ARRAY<VARIANT>) WITH ('format-version' = '3');
+           INSERT INTO t VALUES (1, PARSE_JSON('{"b":[1],"a":2}'), ARRAY[PARSE_JSON('null')]), (2, NULL, NULL);
+           UPDATE t SET v = v['b'], n = 3 WHERE v IS NOT NULL"#,
+    );
+    assert_eq!(lake.metadata("t").1["schemas"][0]["fields"][1]["type"], "variant");
+    lake.check("SELECT * FROM t", &["2,NULL,NULL", "3,[1],[null]"]);
+}
+
+#[test]
 fn deletes_by_position_become_vectors_after_an_upgrade() {
     let mut lake = Lake::hadoop();
     lake.create("t", "k", "WITH ('write.upsert.enabled' = 'true')");

@@ -4,6 +4,7 @@ mod catalogs;
 mod changed_tables;
 mod commits;
 mod definitions;
+mod edits;
 mod faults;
 mod format_3;
 mod inserts;

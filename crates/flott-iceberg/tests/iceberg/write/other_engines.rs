@@ -130,6 +130,16 @@ fn java_reads_what_is_appended_upserted_and_compacted() {
     lake.run("INSERT INTO evolved VALUES (1, 0, 1)");
     expected.push(("evolved".to_owned(), vec!["[1,0,1]".to_owned()]));
 
+    for version in 1..=3 {
+        let table = format!("edited{version}");
+        lake.run(&format!(
+            "CREATE TABLE {table} (n INT, part STRING) PARTITIONED BY (part) WITH ('format-version' = '{version}');
+             INSERT INTO {table} VALUES (1, 'a'), (2, 'a'), (3, 'b'); DELETE FROM {table} WHERE n = 3;
+             UPDATE {table} SET part = 'c' WHERE n = 2"
+        ));
+        expected.push((table, vec![r#"[1,"a"]"#.to_owned(), r#"[2,"c"]"#.to_owned()]));
+    }
+
     let before = expected.iter().map(|(table, _)| lake.rows(&format!("SELECT * FROM {table}"))).collect_vec();
     let java = read_with(&mut Command::new(in_tests("java/read-tables")), &lake);
     for ((table, rows), before) in expected.iter().zip(before) {

@@ -1,5 +1,6 @@
 //! The syntax tree: statements as written, with no name resolved.
 
+mod edit;
 mod expr;
 mod function;
 mod query;
@@ -10,6 +11,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use crate::Place;
+pub use edit::{CopyTo, Edit};
 pub use expr::*;
 pub use function::*;
 pub use query::*;

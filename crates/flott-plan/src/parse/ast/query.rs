@@ -89,7 +89,7 @@ pub(crate) enum TableKind {
     },
     /// `FROM 'sales.csv'`.
     File {
-        path: String,
+        paths: Vec<String>,
         hints: Vec<Hint>,
     },
     Query {
@@ -119,11 +119,12 @@ pub(crate) enum TableKind {
     MatchRecognize(Box<MatchRecognize>),
 }
 
+/// An argument of a table function.
 #[derive(Clone, Debug)]
-pub(crate) struct TableArgument {
-    pub name: Option<Name>,
-    pub value: TableArgumentValue,
-    pub place: Place,
+pub struct TableArgument {
+    pub(crate) name: Option<Name>,
+    pub(crate) value: TableArgumentValue,
+    pub(crate) place: Place,
 }
 
 #[derive(Clone, Debug)]

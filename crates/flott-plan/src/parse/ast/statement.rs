@@ -2,7 +2,10 @@
 
 use flott_table::types::Type;
 
-use super::{Expr, FunctionStatement, Hint, LibraryChange, Name, Path, Property, Query, Written};
+use super::{
+    CopyTo, Edit, Expr, FunctionStatement, Hint, LibraryChange, Name, Path, Property, Query, TableArgument,
+    Written,
+};
 use crate::Place;
 use crate::plan::OnConflict;
 
@@ -32,6 +35,10 @@ pub enum StatementKind {
     Define(Definition),
     /// `SHOW`, `DESCRIBE`, or `SET` by itself.
     Show(Show),
+    /// To change a table's rows in place.
+    Edit(Box<Edit>),
+    /// To write a query's rows as one file.
+    Copy(Box<CopyTo>),
     /// To run a catalog's procedure.
     Call(ProcedureCall),
     /// A new value for a setting.
@@ -184,6 +191,7 @@ pub struct CreateTable {
     /// In `CREATE TABLE t (b, a) AS`, the order of the query's columns.
     pub column_order: Vec<Name>,
     pub(crate) comment: Option<String>,
+    pub(crate) distribution: Option<Distribution>,
     /// Empty without `PARTITIONED BY`.
     pub partitioned_by: Vec<Name>,
     /// Those of its `WITH`.
@@ -191,6 +199,18 @@ pub struct CreateTable {
     /// Another table that it takes after.
     pub like: Option<Like>,
 }
+
+/// `DISTRIBUTED BY`.
+#[derive(Clone, Debug)]
+pub struct Distribution {
+    /// `HASH` or `RANGE`.
+    pub(crate) algorithm: Option<&'static str>,
+    pub(crate) columns: Vec<Name>,
+    pub(crate) buckets: Option<u32>,
+}
+
+/// The columns of `PARTITION (…)`, each with the text of its value.
+pub type PartitionSpec = Vec<(Name, String)>;
 
 /// What `CREATE TABLE` does about a table of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -314,6 +334,22 @@ pub enum TableChange {
     DropPrimaryKey(Option<Name>),
     /// Leaves the table without an event time.
     DropWatermark,
+    /// Adds, modifies or drops the distribution.
+    Distribute {
+        /// Whether the table must have one before.
+        replaces: bool,
+        /// What it has afterwards.
+        distribution: Option<Distribution>,
+    },
+    /// `ADD PARTITION` or `DROP PARTITION`.
+    Partitions {
+        /// One for each partition.
+        specs: Vec<PartitionSpec>,
+        /// Whether it says `ADD`.
+        adds: bool,
+        /// False with `IF EXISTS` or `IF NOT EXISTS`.
+        may_fail: bool,
+    },
 }
 
 /// `CREATE VIEW … AS`.
@@ -356,12 +392,16 @@ pub enum Subject {
     /// `DESCRIBE 'file'`.
     File {
         /// Where the data is, whose columns are inferred.
-        path: String,
+        paths: Vec<String>,
         /// They may give options for reading it.
         hints: Vec<Hint>,
         /// Where errors about it point.
         place: Place,
     },
+    /// `DESCRIBE` of a connector that is called as a function.
+    Source(Path, Vec<TableArgument>),
+    /// Those of a table that have the given values.
+    Partitions(Path, PartitionSpec),
     /// `DESCRIBE CATALOG`.
     Catalog {
         /// What the session calls it.

@@ -1,4 +1,4 @@
-//! The statements of a script that have changed an external catalog already.
+//! The statements of a script that have changed an external catalog, or a table in place, already.
 //!
 //! A script that resumes must not do them again: a second `DROP TABLE` would lose the rows that its jobs have
 //! committed, and a second `CREATE TABLE` would fail. Each is known by what it does to which table, so its spelling,
@@ -63,7 +63,7 @@ impl Journal {
         };
         // The first release knew a statement by its text.
         let by_text = counted(&statement.written.split_whitespace().join(" "));
-        let (form, may_destroy) = parsed_form(&statement.kind, state)?;
+        let (form, may_destroy) = parsed_form(statement, state)?;
         let name = counted(&form);
         let is_done = self.done.contains(&name) || self.done.contains(&by_text);
         Some(CatalogStep { name, is_done, may_destroy })
@@ -86,7 +86,7 @@ impl Journal {
 }
 
 /// What a statement does to an external catalog, and whether that removes or changes what is there.
-fn parsed_form(statement: &StatementKind, state: &SessionState) -> Option<(String, bool)> {
+fn parsed_form(statement: &Statement, state: &SessionState) -> Option<(String, bool)> {
     let current = state.catalog.current();
     let external = |database: Database| state.catalog.external(&database.catalog).map(|_| database.name);
     let database = |path: &Path| external(Database::of(&path.0, current).ok()?);
@@ -103,7 +103,17 @@ fn parsed_form(statement: &StatementKind, state: &SessionState) -> Option<(Strin
             false,
         ))
     };
-    match statement {
+    match &statement.kind {
+        StatementKind::Edit(edit) => {
+            let FullName { database, name } = FullName::of(&edit.table, current).ok()?;
+            let is_whole = edit.filter.is_none() && edit.assignments.is_empty();
+            let how = if is_whole {
+                String::new()
+            } else {
+                statement.shown.to_lowercase().split_whitespace().collect()
+            };
+            Some((format!("edit {:?} {how}", (database.name, name)), false))
+        }
         StatementKind::Job(Job::CreateTableAs(table, _)) => create(table),
         StatementKind::Define(definition) => match definition {
             Definition::CreateTable(table) => create(table),
@@ -137,6 +147,7 @@ fn alteration(change: &TableChange) -> String {
             format!("drop {}", names.iter().map(|name| &name.text).sorted().format(", "))
         }
         TableChange::DropPrimaryKey(_) => "drop the key".to_owned(),
+        TableChange::Distribute { .. } | TableChange::Partitions { .. } => "layout".to_owned(),
         TableChange::DropWatermark => "drop the watermark".to_owned(),
     }
 }

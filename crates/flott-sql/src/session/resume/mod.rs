@@ -19,7 +19,7 @@ use itertools::Itertools;
 
 use self::claims::{Claimant, StoredPart, claim, unused};
 pub(crate) use self::definition::JobDefinition;
-pub(super) use self::journal::Journal;
+pub(super) use self::journal::{CatalogStep, Journal};
 use super::job::{PlannedJob, scans};
 use super::settings::{job_options, without};
 use crate::{Error, Place, Result};
