@@ -14,6 +14,7 @@ mod error;
 mod extension;
 mod float_sums;
 mod frames;
+mod instances;
 mod join;
 mod lower;
 mod memory_pool;
@@ -52,7 +53,8 @@ pub fn plan(sinks: &[Sink], context: &QueryContext) -> Result<JobGraph> {
     for sink in sinks {
         let mut lowering = Lowering::new(context);
         let relation = lowering.lower(&sink.input).map_err(|error| error.at(sink.place))?;
-        let query = BatchQuery::new(relation.plan, lowering.tables, Arc::clone(&resources));
+        let calls_hosts = context.function_loader.is_used();
+        let query = BatchQuery::new(relation.plan, lowering.tables, Arc::clone(&resources), calls_hosts);
         let rows = graph.add_source(NodeSpec::new(format!("Query for {}", sink.table.name)), query);
         sink.connect(context)?.writer.add_to(&mut graph, NodeSpec::new(&sink.table.name), rows.forward());
     }

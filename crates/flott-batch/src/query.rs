@@ -17,6 +17,7 @@ use itertools::Itertools;
 
 use super::error::unwrap;
 use super::extension::FlottExtensionPlanner;
+use super::instances::with_instances;
 use super::resources::{Engine, Resources};
 use super::scan::TableReading;
 
@@ -24,6 +25,8 @@ pub(super) struct BatchQuery {
     plan: LogicalPlan,
     tables: Vec<connector::Scan>,
     resources: Arc<Resources>,
+    /// Whether it may call functions in Java or Python.
+    calls_hosts: bool,
     /// Each start of the job makes a new one.
     run: Mutex<Option<QueryExecution>>,
 }
@@ -37,8 +40,13 @@ struct QueryExecution {
 }
 
 impl BatchQuery {
-    pub(super) fn new(plan: LogicalPlan, tables: Vec<connector::Scan>, resources: Arc<Resources>) -> Self {
-        Self { plan, tables, resources, run: Mutex::default() }
+    pub(super) fn new(
+        plan: LogicalPlan,
+        tables: Vec<connector::Scan>,
+        resources: Arc<Resources>,
+        calls_hosts: bool,
+    ) -> Self {
+        Self { plan, tables, resources, calls_hosts, run: Mutex::default() }
     }
 }
 
@@ -69,8 +77,11 @@ impl Source for BatchQuery {
             DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(FlottExtensionPlanner {
                 tables: tables.clone(),
             })]);
-        let plan = futures::executor::block_on(planner.create_physical_plan(&self.plan, &session))
+        let mut plan = futures::executor::block_on(planner.create_physical_plan(&self.plan, &session))
             .map_err(unwrap)?;
+        if self.calls_hosts {
+            plan = with_instances(plan, self.resources.parallelism()).map_err(unwrap)?;
+        }
         let partitions = plan.output_partitioning().partition_count();
         let run = QueryExecution { plan, context: session.task_ctx(), tables, engine };
         *lock(&self.run) = Some(run);

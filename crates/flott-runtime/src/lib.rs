@@ -49,6 +49,8 @@ pub use checkpoint::summary::{CheckpointSummary, OperatorSummary};
 pub use clock::{Clock, END_OF_TIME, NO_TIME, TestClock, millis};
 pub use config::options::{JobOptions, keys};
 pub use config::settings::{Settings, parse_duration, parse_size};
+#[doc(hidden)]
+pub use erased::instance::OperatorInstance;
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use flott_io::{MASK, identifying, is_secret, masked, scrubbed};
 pub use flott_state::{

@@ -1,13 +1,14 @@
-//! One conversation with a host, and the pool that threads borrow them from.
+//! One conversation with a host, and the pool that has one for each worker.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use flott_runtime::{Error, Result, lock, log};
-use hashbrown::HashSet;
+use flott_runtime::{Error, OperatorInstance, Result, lock, log};
+use hashbrown::HashMap;
+use indexmap::IndexSet;
+use itertools::Itertools;
 
 use crate::TIMEOUT;
 use crate::child::HostProcess;
@@ -26,8 +27,8 @@ pub(crate) struct Connection {
     timeout: Duration,
     answer: Vec<u8>,
     is_broken: bool,
-    /// The calls that it has an instance for.
-    pub opened: HashSet<usize>,
+    /// The calls that it has an instance for, each with its caller. An instance's id is its position.
+    pub opened: IndexSet<(usize, Option<OperatorInstance>)>,
 }
 
 impl Connection {
@@ -37,7 +38,7 @@ impl Connection {
         let limit = Some(timeout).filter(|timeout| !timeout.is_zero());
         let timed = socket.set_read_timeout(limit).and_then(|()| socket.set_write_timeout(limit));
         timed.map_err(|cause| Error::io("cannot set a socket's timeout", cause))?;
-        let (language, opened) = (host.spec.launch.language(), HashSet::new());
+        let (language, opened) = (host.spec.launch.language(), IndexSet::new());
         let mut this =
             Self { socket, process, language, timeout, answer: Vec::new(), is_broken: false, opened };
         let mut message = Fields::message(Request::Configure);
@@ -118,31 +119,54 @@ impl Drop for Connection {
     }
 }
 
-/// As many connections as threads have called at once. Dropping it closes their functions.
+/// A connection for each subtask, opened on demand. Dropping it closes their functions.
 pub(crate) struct ConnectionPool {
     pub host: Arc<Host>,
-    /// Each with its number, which a connection that replaces a failed one takes over.
-    idle: Mutex<Vec<(usize, Option<Connection>)>>,
-    count: AtomicUsize,
+    pub parallelism: usize,
+    /// By the subtask, and the thread of its worker if it has one.
+    slots: Mutex<HashMap<(usize, Option<usize>), Slot>>,
 }
 
+type Slot = Arc<Mutex<Option<Connection>>>;
+
 impl ConnectionPool {
-    pub(crate) fn new(host: Arc<Host>) -> Self {
-        Self { host, idle: Mutex::default(), count: AtomicUsize::new(0) }
+    pub(crate) fn new(host: Arc<Host>, parallelism: usize) -> Self {
+        Self { host, parallelism, slots: Mutex::default() }
     }
 
-    /// Lends a connection and its number. If `work` fails, its functions are closed, as they are when Flink restarts a task.
-    pub(crate) fn lend<T>(&self, work: impl FnOnce(&mut Connection, usize) -> Result<T>) -> Result<T> {
-        let idle = lock(&self.idle).pop();
-        let (number, connection) = idle.unwrap_or_else(|| (self.count.fetch_add(1, Ordering::Relaxed), None));
-        let connection =
-            connection.filter(Connection::is_usable).map_or_else(|| Connection::open(&self.host), Ok);
-        let outcome = connection.and_then(|mut connection| Ok((work(&mut connection, number)?, connection)));
-        let (outcome, connection) = match outcome {
-            Ok((value, connection)) => (Ok(value), Some(connection)),
-            Err(error) => (Err(error), None),
+    /// Lends the connection that `caller` always gets. If `work` fails, its functions are closed.
+    pub(crate) fn lend<T>(
+        &self,
+        caller: Option<OperatorInstance>,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
+        let slot = self.slot(caller);
+        let mut slot = lock(&slot);
+        let mut connection =
+            slot.take().filter(Connection::is_usable).map_or_else(|| Connection::open(&self.host), Ok)?;
+        let value = work(&mut connection)?;
+        *slot = Some(connection);
+        Ok(value)
+    }
+
+    /// As in Flink, a job that restarts has new instances, and those of the attempt before are closed.
+    fn slot(&self, caller: Option<OperatorInstance>) -> Slot {
+        let key = match caller {
+            // The first partitions of different steps run side by side, so they take different connections.
+            Some(OperatorInstance { operator, subtask, thread: None }) => {
+                ((operator + subtask) % self.parallelism, None)
+            }
+            Some(OperatorInstance { subtask, thread, .. }) => (subtask, thread),
+            None => (0, None),
         };
-        lock(&self.idle).push((number, connection));
-        outcome
+        let mut slots = lock(&self.slots);
+        let is_earlier =
+            |other: &(usize, Option<usize>)| other.0 == key.0 && other.1.is_some() && other.1 < key.1;
+        let earlier = slots.extract_if(|other, _| is_earlier(other)).collect_vec();
+        let slot = Arc::clone(slots.entry(key).or_default());
+        // A function may be slow to close.
+        drop(slots);
+        drop(earlier);
+        slot
     }
 }

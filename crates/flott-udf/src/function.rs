@@ -10,9 +10,9 @@ use flott_plan::embed::{
     AggregateAbilities, ExternalFunction, FunctionKind, Parameter, ScalarFunction, TableFunction,
     UserAggregate, UserFunction, title,
 };
-use flott_plan::expr::Expr;
+use flott_plan::expr::{Expr, in_micros};
 use flott_plan::parse::parse_type;
-use flott_runtime::{Error, ErrorKind, Result, lock};
+use flott_runtime::{BoxError, Error, ErrorKind, OperatorInstance, Result, lock};
 use flott_table::types::{Kind, Type};
 use hashbrown::HashMap;
 use indexmap::IndexSet;
@@ -33,40 +33,31 @@ pub(crate) struct Inquiries {
 
 impl Inquiries {
     pub(crate) fn new(host: Arc<Host>) -> Self {
-        Self { pool: ConnectionPool::new(host), answers: Mutex::default() }
+        Self { pool: ConnectionPool::new(host, 1), answers: Mutex::default() }
     }
 
     fn ask(&self, request: Request, fields: &Fields) -> Result<Arc<[u8]>> {
         let mut message = Fields::message(request);
         message.append(fields);
         let ask = |message: &Fields| {
-            self.pool.lend(|connection, _| Ok(connection.ask(&mut message.clone())?.0.into()))
+            self.pool.lend(None, |connection| Ok(connection.ask(&mut message.clone())?.0.into()))
         };
         lock(&self.answers).entry(message).or_insert_with_key(ask).clone()
     }
-}
-
-/// How a job's instances of a function are numbered, so that no two processes have the same.
-#[derive(Clone, Copy)]
-pub(crate) struct Subtasks {
-    pub count: usize,
-    pub process: usize,
-    pub step: usize,
 }
 
 /// A host as one statement uses it.
 pub(crate) struct StatementHost {
     pool: ConnectionPool,
     inquiries: Arc<Inquiries>,
-    subtasks: Subtasks,
-    /// Each call's id is its position. Equal calls share an instance.
+    /// Each call's id is its position. The equal calls of one operator share an instance.
     calls: Mutex<IndexSet<Fields>>,
 }
 
 impl StatementHost {
-    pub(crate) fn new(inquiries: Arc<Inquiries>, subtasks: Subtasks) -> Self {
-        let pool = ConnectionPool::new(Arc::clone(&inquiries.pool.host));
-        Self { pool, inquiries, subtasks, calls: Mutex::default() }
+    pub(crate) fn new(inquiries: Arc<Inquiries>, parallelism: usize) -> Self {
+        let pool = ConnectionPool::new(Arc::clone(&inquiries.pool.host), parallelism);
+        Self { pool, inquiries, calls: Mutex::default() }
     }
 }
 
@@ -142,11 +133,29 @@ impl HostedFunction {
             if !is_given {
                 continue;
             }
-            fields.bytes(self.launch().type_text(&arg.ty)).flag(arg.as_literal().is_some());
-            arg.as_literal()
-                .map_or(Ok(()), |value| write_column(&value.to_array(arg.kind())?, &mut fields))?;
+            let (structured, value) = match self.launch() {
+                Launch::Java(_) => (arg.structured_type(), arg.as_literal().cloned()),
+                // Flink infers a Java call's types before it folds constants, and hands them to Python after.
+                Launch::Python(_) => (None, arg.constant()),
+            };
+            fields.bytes(structured.map_or_else(|| self.launch().type_text(&arg.ty), str::to_owned));
+            fields.flag(value.is_some());
+            if let Some(value) = value {
+                write_column(&value.to_array(arg.kind())?, &mut fields)?;
+            }
         }
         Ok(fields)
+    }
+
+    /// `fields` are the [call's](Self::call_fields).
+    fn call(&self, fields: &Fields, parameters: &[Kind], result: &Kind) -> Arc<HostedCall> {
+        let sent = parameters.iter().positions(|kind| *kind != Kind::Symbol).collect_vec();
+        let type_text = |kind: &Kind| self.launch().type_text(&kind.clone().nullable());
+        let mut fields = fields.clone();
+        fields.list(sent.iter().map(|&position| type_text(&parameters[position]))).bytes(type_text(result));
+        let id = lock(&self.host.calls).insert_full(fields.clone()).0;
+        let (host, _copies, result_layout) = (Arc::clone(&self.host), self.copies.clone(), result.to_arrow());
+        Arc::new(HostedCall { host, id, fields, sent, result_layout, _copies })
     }
 
     fn declared_type(&self, text: &str) -> flott_plan::Result<Type> {
@@ -177,7 +186,7 @@ impl ExternalFunction for HostedFunction {
     }
 
     fn fit(&self, args: &[Expr], place: Place) -> flott_plan::Result<UserFunction> {
-        let mut fields = self.call_fields(args)?;
+        let fields = self.call_fields(args)?;
         let answer = self.host.inquiries.ask(Request::Fit, &fields).map_err(|error| match error.kind() {
             ErrorKind::User => Error::invalid(format_args!("cannot call `{}`: {error}", self.name)),
             _ => error,
@@ -190,14 +199,8 @@ impl ExternalFunction for HostedFunction {
             parameters.push(cast.map_or_else(|| arg.kind().clone(), |ty| ty.kind));
         }
         let (result, state) = (self.declared_type(answer.text()?)?, answer.text()?.to_owned());
-        let sent = parameters.iter().positions(|kind| *kind != Kind::Symbol).collect_vec();
-        let type_text = |kind: &Kind| self.launch().type_text(&kind.clone().nullable());
-        fields
-            .list(sent.iter().map(|&position| type_text(&parameters[position])))
-            .bytes(type_text(&result.kind));
-        let id = lock(&self.host.calls).insert_full(fields.clone()).0;
-        let (host, _copies, result_layout) = (Arc::clone(&self.host), self.copies.clone(), result.to_arrow());
-        let call = Arc::new(HostedCall { host, id, fields, sent, result_layout, _copies });
+        let structured_type = answer.optional(FieldCursor::text)?.map(str::to_owned);
+        let call = self.call(&fields, &parameters, &result.kind);
         if self.kind == FunctionKind::Aggregate {
             let title = Arc::<str>::from(title(&self.name, Some(place)));
             let accumulator = move || HostedAccumulator::boxed(Arc::clone(&call), Arc::clone(&title));
@@ -211,9 +214,16 @@ impl ExternalFunction for HostedFunction {
             );
             return Ok(UserFunction::Aggregate(function));
         }
-        let evaluate = move |columns: &[ArrayRef], rows| Ok(call.evaluate(columns, rows)?);
-        let mut function =
-            ScalarFunction::vectorized(parameters, result.kind, evaluate).of_call(place, result.nullable);
+        let micros = in_micros(&result.kind).map(|kind| self.call(&fields, &parameters, &kind));
+        let body = |call: Arc<HostedCall>| {
+            move |columns: &[ArrayRef], rows| -> Result<_, BoxError> { Ok(call.evaluate(columns, rows)?) }
+        };
+        let mut function = ScalarFunction::vectorized(parameters, result.kind, body(call))
+            .of_call(place, result.nullable)
+            .with_structured_type(structured_type);
+        if let Some(call) = micros {
+            function = function.with_micros(body(call));
+        }
         if !self.is_deterministic || !self.folds && args.iter().all(|arg| arg.columns().is_empty()) {
             function = function.nondeterministic();
         }
@@ -234,7 +244,7 @@ impl fmt::Debug for HostedFunction {
 pub(crate) struct HostedCall {
     host: Arc<StatementHost>,
     id: usize,
-    /// Those of its `Open`, between the id and the subtask.
+    /// Those of its `Open`, after the id.
     fields: Fields,
     /// The positions of the arguments that were not left out.
     sent: Vec<usize>,
@@ -246,7 +256,8 @@ impl HostedCall {
     /// The start of a request. With no `columns`, there are no rows.
     pub(crate) fn message(&self, request: Request, columns: &[ArrayRef], rows: usize) -> Result<Fields> {
         let mut message = Fields::message(request);
-        message.number(self.id).number(rows);
+        // The instance's id is known once there is a connection.
+        message.number(0).number(rows);
         for &position in self.sent.iter().filter(|_| rows > 0) {
             write_column(&columns[position], &mut message)?;
         }
@@ -260,14 +271,17 @@ impl HostedCall {
         fetch: Fetcher,
         rest: impl FnOnce(&mut FieldCursor) -> Result<T>,
     ) -> Result<(ArrayRef, T)> {
-        self.host.pool.lend(|connection, number| {
-            if connection.opened.insert(self.id) {
-                let Subtasks { count, process, step } = self.host.subtasks;
-                let (subtask, mut open) = (number * step + process, Fields::message(Request::Open));
-                connection.ask(
-                    open.number(self.id).append(&self.fields).number(subtask).number(count.max(subtask + 1)),
-                )?;
+        let caller = OperatorInstance::current();
+        self.host.pool.lend(caller, |connection| {
+            let (id, is_new) = connection.opened.insert_full((self.id, caller));
+            if is_new {
+                let (subtask, on_stream) =
+                    caller.map_or((0, false), |caller| (caller.subtask, caller.thread.is_some()));
+                let mut open = Fields::message(Request::Open);
+                open.number(id).append(&self.fields).flag(on_stream);
+                connection.ask(open.number(subtask).number(self.host.pool.parallelism.max(subtask + 1)))?;
             }
+            message.set_first_number(id);
             let mut answer = connection.ask_serving(&mut message, fetch)?;
             Ok((read_column(&self.result_layout, &mut answer)?, rest(&mut answer)?))
         })

@@ -6,10 +6,10 @@
 //! the functions that it meets. Only then is a *host* started: the program in `java/` or `python/`, which is built into
 //! flott as source. A host says what a function takes and gives, and then evaluates it for a batch at a time.
 //!
-//! A thread that calls a function borrows a connection from its statement's pool, and waits for the answer, as it would for
-//! a function of its own. So a call may stand wherever an expression may, in both modes. A connection is a thread of the
-//! one JVM, or a Python process, and has its own instance of each function. Hosts keep no state: accumulators are
-//! flott's, and travel with the rows. `protocol.rs` has the messages.
+//! A thread that calls a function borrows its subtask's connection from the statement's pool, and waits for the answer, as it
+//! would for a function of its own. So a call may stand wherever an expression may, in both modes. A connection is a thread of
+//! the one JVM, or a Python process, and has an instance of a function for each operator that calls it. Hosts keep no state:
+//! accumulators are flott's, and travel with the rows. `protocol.rs` has the messages.
 
 mod aggregate;
 mod child;

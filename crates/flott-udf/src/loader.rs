@@ -16,7 +16,7 @@ use itertools::Itertools;
 use tempfile::TempDir;
 
 use crate::TIMEOUT;
-use crate::function::{HostedFunction, Inquiries, StatementHost, Subtasks};
+use crate::function::{HostedFunction, Inquiries, StatementHost};
 use crate::host::{Host, HostSpec, Launch};
 use crate::java::JavaLaunch;
 use crate::protocol::Fields;
@@ -54,10 +54,9 @@ impl FunctionHosts {
         options: &JobOptions,
         zone: SessionZone,
     ) -> StatementFunctions {
-        let subtasks =
-            Subtasks { count: options.parallelism(), process: options.process(), step: options.processes() };
+        let parallelism = options.parallelism();
         let (script, settings, jars) = (Arc::clone(&self.0), settings.clone(), jars.to_vec());
-        StatementFunctions { script, settings, jars, subtasks, zone, hosts: Mutex::default() }
+        StatementFunctions { script, settings, jars, parallelism, zone, hosts: Mutex::default() }
     }
 }
 
@@ -66,7 +65,7 @@ pub struct StatementFunctions {
     script: Arc<ScriptHosts>,
     settings: Settings,
     jars: Vec<String>,
-    subtasks: Subtasks,
+    parallelism: usize,
     zone: SessionZone,
     hosts: Mutex<HashMap<HostSpec, Arc<StatementHost>>>,
 }
@@ -83,6 +82,10 @@ impl FunctionLoader for StatementFunctions {
             if error.kind() == flott_runtime::ErrorKind::User { Error::invalid(error) } else { error }
         });
         Ok(Arc::new(function?))
+    }
+
+    fn is_used(&self) -> bool {
+        !lock(&self.hosts).is_empty()
     }
 }
 
@@ -136,7 +139,7 @@ impl StatementFunctions {
         let inquiries = Arc::clone(lock(&self.script.hosts).entry(spec.clone()).or_insert_with_key(start));
         let mut hosts = lock(&self.hosts);
         Ok(Arc::clone(
-            hosts.entry(spec).or_insert_with(|| Arc::new(StatementHost::new(inquiries, self.subtasks))),
+            hosts.entry(spec).or_insert_with(|| Arc::new(StatementHost::new(inquiries, self.parallelism))),
         ))
     }
 

@@ -8,8 +8,8 @@
 //! | --- | --- | --- |
 //! | `Configure` | a list of keys and values | |
 //! | `Describe` | a *function*: its name, its class, a list of its jars | its kind, signature, flags and parameters |
-//! | `Fit` | a *call*: a function, and for each argument its type, or none if it is left out, and a column if it is a literal | the type to cast each argument to, or none; the result's type; the accumulator's |
-//! | `Open` | an id, a call, the types of its columns and result, the subtask, their number | |
+//! | `Fit` | a *call*: a function, and for each argument its type, or none if it is left out, and a column if it is a literal | the type to cast each argument to, or none; the result's type; the accumulator's; the result's with its classes, if it has any |
+//! | `Open` | an id, a call, the types of its columns and result, whether it is on a stream, the subtask, their number | |
 //! | `Evaluate` | an id, the number of rows, a column for each argument | a column |
 //! | `Aggregate` | the same, then the groups and the steps of `aggregate.rs` | a column, and the groups' changes |
 //! | `Close` | | |
@@ -73,6 +73,11 @@ impl Fields {
     pub(crate) fn append(&mut self, other: &Self) -> &mut Self {
         self.0.extend_from_slice(&other.0);
         self
+    }
+
+    /// Overwrites the number that a [message](Self::message) starts with.
+    pub(crate) fn set_first_number(&mut self, number: usize) {
+        self.0[5..9].copy_from_slice(&(number as u32).to_le_bytes());
     }
 
     /// A [message](Self::message) with its length filled in.

@@ -34,6 +34,22 @@ def centre(points: list[Point]) -> Point | None:
     return Point(*(sum(getattr(point, axis) for point in points) / len(points) for axis in "xy"))
 
 
+def across(point: Point) -> float:
+    return point.x
+
+
+def moment(text: str) -> datetime.datetime:
+    return datetime.datetime.fromisoformat(text)
+
+
+def clock(text: str) -> datetime.time:
+    return datetime.time.fromisoformat(text)
+
+
+def half(n: int) -> int:
+    return n / 2
+
+
 def due(day: datetime.date, amount: Annotated[decimal.Decimal, "DECIMAL(6, 2)"]) -> dict[datetime.date, str]:
     return {day + datetime.timedelta(days=30): f"{amount} €"}
 

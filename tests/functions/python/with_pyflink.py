@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import decimal
 import os
 import pathlib
 import re
@@ -90,6 +91,27 @@ def around(dwell):
 @udaf(result_type=DataTypes.DOUBLE(), func_type="pandas")
 def spread(values):
     return float(values.max() - values.min())
+
+
+@udf(result_type="STRING", func_type="pandas")
+def given_series(pages, *others):
+    names = (type(each).__name__ if isinstance(each, pandas.Series) else repr(each) for each in others)
+    return pages + " " + " ".join(names)
+
+
+@udf(input_types=["STRING", "DOUBLE"], result_type="STRING", func_type="pandas")
+def given_double(pages, number):
+    return pages + f" {number!r}"
+
+
+@udaf(result_type="STRING", func_type="pandas")
+def given_group(values, other):
+    return f"{len(values)} {type(other).__name__}"
+
+
+@udf(result_type="ROW<half BIGINT, less INT, rest BOOLEAN>")
+def numbers(n):
+    return Row(half=n / 2, less=decimal.Decimal(-n) / 4, rest=n % 3)
 
 
 class Mean(AggregateFunction):

@@ -8,7 +8,7 @@ use flott_runtime::{BoxError, Error as Failure};
 use flott_table::types::{Field, Kind, Type, Value};
 use itertools::Itertools;
 
-use crate::expr::{Args, Effect, Expr, Function, Node};
+use crate::expr::{Args, Effect, Expr, Function, JavaResult, Kernel, Node, in_micros};
 use crate::function::{Context, assign};
 use crate::{Error, Place, Result};
 
@@ -26,6 +26,8 @@ pub struct ScalarFunction {
     place: Option<Place>,
     effect: Effect,
     body: Arc<Body>,
+    structured_type: Option<String>,
+    body_in_micros: Option<Arc<Body>>,
 }
 
 impl ScalarFunction {
@@ -55,6 +57,8 @@ impl ScalarFunction {
             place: None,
             effect: Effect::Deterministic,
             body: Arc::new(body),
+            structured_type: None,
+            body_in_micros: None,
         }
     }
 
@@ -71,11 +75,44 @@ impl ScalarFunction {
         Self { place: Some(place), result: self.result.with_nullable(nullable), ..self }
     }
 
+    /// Keeps the text for [`Expr::structured_type`].
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_structured_type(self, structured_type: Option<String>) -> Self {
+        Self { structured_type, ..self }
+    }
+
+    /// `body` gives the result as the type [`in_micros`], for a cast that needs no more.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_micros(
+        self,
+        body: impl Fn(&[ArrayRef], usize) -> Result<ArrayRef, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { body_in_micros: Some(Arc::new(body)), ..self }
+    }
+
     #[doc(hidden)]
     pub fn call(&self, name: &str, args: Vec<Expr>, context: &Context) -> Result<Expr> {
         let args = fit_arguments(name, args, &self.parameters, context)?;
-        let (body, layout, title) = (Arc::clone(&self.body), self.result.to_arrow(), title(name, self.place));
-        let kernel = move |args: &Args| {
+        let micros = self.body_in_micros.as_ref().zip(in_micros(&self.result.kind));
+        let java = JavaResult {
+            structured_type: self.structured_type.clone(),
+            in_micros: micros.map(|(body, kind)| self.kernel(name, body, &kind)),
+        };
+        let function = Function {
+            // The quotes keep a rewrite from taking it for a built-in function of the same name.
+            name: format!("`{name}`").into(),
+            effect: self.effect,
+            kernel: self.kernel(name, &self.body, &self.result.kind),
+            java: Some(Arc::new(java)),
+        };
+        Ok(Expr::new(Node::Call(function, args), self.result.clone()))
+    }
+
+    fn kernel(&self, name: &str, body: &Arc<Body>, result: &Kind) -> Arc<Kernel> {
+        let (body, layout, title) = (Arc::clone(body), result.to_arrow(), title(name, self.place));
+        Arc::new(move |args: &Args| {
             let result = body(&args.arrays()?, args.rows).map_err(|error| failure(&title, error))?;
             if result.len() != args.rows || *result.data_type() != layout {
                 let (rows, found) = (result.len(), result.data_type());
@@ -83,11 +120,7 @@ impl ScalarFunction {
                 return Err(failure(&title, complaint.into()));
             }
             Ok(result)
-        };
-        // The quotes keep a rewrite from taking it for a built-in function of the same name.
-        let function =
-            Function { name: format!("`{name}`").into(), effect: self.effect, kernel: Arc::new(kernel) };
-        Ok(Expr::new(Node::Call(function, args), self.result.clone()))
+        })
     }
 }
 

@@ -70,6 +70,9 @@ impl Evaluator {
         if let Some(part) = expr.repeated_part() {
             return Evaluator::sharing(expr, part);
         }
+        if let Some(cast) = expr.cast_of_micros() {
+            return Evaluator::new(&cast);
+        }
         let action = match &expr.node {
             Node::Column(index) => EvaluationAction::Column(*index),
             Node::Outer { .. } => return Err(Error::internal(format!("{expr} refers to another query"))),

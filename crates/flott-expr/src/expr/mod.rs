@@ -4,6 +4,7 @@ mod choice;
 mod display;
 mod evaluate;
 mod fold;
+mod java_result;
 mod operand;
 mod parts;
 mod rows;
@@ -20,6 +21,8 @@ pub use evaluate::Evaluator;
 pub(crate) use evaluate::rows_that_are;
 use flott_table::cast::CastOptions;
 use flott_table::types::{Kind, Schema, Type, Value};
+pub(crate) use java_result::JavaResult;
+pub use java_result::in_micros;
 pub(crate) use operand::{Args, Operand};
 pub use parts::parts_read;
 use recursive::recursive;
@@ -75,6 +78,7 @@ pub struct Function {
     pub(crate) name: Arc<str>,
     pub(crate) effect: Effect,
     pub(crate) kernel: Arc<Kernel>,
+    pub(crate) java: Option<Arc<JavaResult>>,
 }
 
 /// What a function may do besides giving a value.
@@ -103,7 +107,7 @@ impl Expr {
         kernel: impl Fn(&[ArrayRef]) -> flott_runtime::Result<ArrayRef> + Send + Sync + 'static,
     ) -> Expr {
         let kernel = Arc::new(move |args: &Args| kernel(&args.arrays()?));
-        Expr::new(Node::Call(Function { name: name.into(), effect, kernel }, args), ty)
+        Expr::new(Node::Call(Function { name: name.into(), effect, kernel, java: None }, args), ty)
     }
 
     /// A reference to the input's column at `index`.
@@ -323,7 +327,7 @@ impl Expr {
 
 impl PartialEq for Function {
     fn eq(&self, other: &Function) -> bool {
-        self.name == other.name
+        self.name == other.name && self.structured_type() == other.structured_type()
     }
 }
 

@@ -169,7 +169,8 @@ impl<'a> Call<'a> {
         ty: Type,
         kernel: impl Fn(&Args) -> flott_runtime::Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Expr> {
-        let function = Function { name: self.label, effect: self.effect, kernel: Arc::new(kernel) };
+        let function =
+            Function { name: self.label, effect: self.effect, kernel: Arc::new(kernel), java: None };
         Ok(Expr::new(Node::Call(function, self.args), ty))
     }
 

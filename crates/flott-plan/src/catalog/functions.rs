@@ -13,6 +13,9 @@ use crate::{Error, Result};
 pub trait FunctionLoader {
     /// `name` is what messages call it.
     fn load(&self, name: &str, definition: &FunctionDefinition) -> Result<Arc<dyn ExternalFunction>>;
+
+    /// Whether the statement has loaded any.
+    fn is_used(&self) -> bool;
 }
 
 /// Where a function is kept. Its own name is in lower case.

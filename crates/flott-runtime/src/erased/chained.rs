@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::blame;
+use super::instance::OperatorInstance;
 use crate::api::context::DeclaredTable;
 use crate::api::link::{
     Branch, ChainPart, ChainStep, Control, InstanceSnapshot, Link, Signal, Status, Visitor, unbox,
@@ -31,7 +32,7 @@ pub(crate) struct Chained<O: Operator> {
 pub(super) struct InstanceProgress {
     name: Arc<str>,
     node: NodeId,
-    subtask: usize,
+    instance: OperatorInstance,
     key_groups: KeyGroups,
     /// `None` for a stateless operator.
     declared: Option<Vec<StoredState>>,
@@ -64,7 +65,7 @@ impl InstanceProgress {
             tables,
             name: Arc::clone(&task.name),
             node: context.node,
-            subtask: task.subtask,
+            instance: OperatorInstance::on_this_worker(task.subtask),
             key_groups: context.key_groups,
             declared,
             restored: context.progress,
@@ -98,7 +99,12 @@ impl<O: Operator> Chained<O> {
         &mut self,
         run: impl FnOnce(&mut O, &mut Output<O::Out>) -> Result<R>,
     ) -> Result<R> {
-        blame::on(&self.ledger.name, || run(&mut self.operator, &mut self.out))
+        let work = || run(&mut self.operator, &mut self.out);
+        // Only batches meet expressions, so single records need not pay for this.
+        match O::Out::COALESCE {
+            Some(_) => blame::on(&self.ledger.name, || self.ledger.instance.run(work)),
+            None => blame::on(&self.ledger.name, work),
+        }
     }
 
     /// Has the operator handle a record of so many rows.
@@ -214,7 +220,7 @@ impl<O: Operator> ChainStep for Chained<O> {
     fn snapshot(&mut self) -> Result<Option<InstanceSnapshot>> {
         let Some(states) = self.ledger.declared.clone() else { return Ok(None) };
         let mut snapshot =
-            Snapshot { states, key_groups: self.ledger.key_groups, subtask: self.ledger.subtask };
+            Snapshot { states, key_groups: self.ledger.key_groups, subtask: self.ledger.instance.subtask };
         self.call(|operator, _| operator.snapshot(&mut snapshot))?;
         let ledger = &self.ledger;
         let finished = (ledger.finished && !ledger.drained) || ledger.finished_before();

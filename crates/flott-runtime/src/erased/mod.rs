@@ -7,5 +7,6 @@ mod coalescer;
 pub(crate) mod committer;
 pub(crate) mod enumerator;
 pub(crate) mod head;
+pub(crate) mod instance;
 pub(crate) mod sink_operator;
 pub(crate) mod source_operator;

@@ -16,6 +16,8 @@ import org.apache.flink.table.runtime.dataview.MapViewSpec;
 import org.apache.flink.table.runtime.typeutils.InternalSerializers;
 import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /** Turns a function's accumulators into the bytes and the views that flott keeps, and back. */
 final class Accumulators {
@@ -29,8 +31,10 @@ final class Accumulators {
     private final DataStructureConverter<Object, Object> converter;
     private final StoredView.Codec codec;
     private final List<RowData.FieldGetter> fields;
+    /** On a stream Flink stores an accumulator after each row, which rounds its decimals. */
+    private final boolean roundsEachRow;
 
-    Accumulators(DataType declared, Supplier<Object> create) {
+    Accumulators(DataType declared, Supplier<Object> create, boolean isOnStream) {
         this.create = create;
         specs = DataViewUtils.extractDataViews(0, declared);
         for (DataViewSpec spec : specs) {
@@ -45,6 +49,8 @@ final class Accumulators {
                 .forEach(field -> DataViewUtils.checkForInvalidDataViews(declaredFields.get(field)));
         DataType stored = specs.isEmpty() ? declared : DataViewUtils.adjustDataViews(declared, true);
         converter = Types.converter(stored);
+        roundsEachRow = isOnStream
+                && LogicalTypeChecks.hasNested(stored.getLogicalType(), type -> type.is(LogicalTypeRoot.DECIMAL));
         codec = new StoredView.Codec(InternalSerializers.create(stored.getLogicalType()));
         List<LogicalType> types = stored.getLogicalType().getChildren();
         fields = IntStream.range(0, specs.isEmpty() ? 0 : types.size())
@@ -77,6 +83,9 @@ final class Accumulators {
         private int status = UNCHANGED;
 
         Object toChange() throws Exception {
+            if (roundsEachRow && status == CHANGED) {
+                accumulator = withViews(withoutViews(accumulator));
+            }
             status = CHANGED;
             return toRead();
         }
@@ -85,21 +94,10 @@ final class Accumulators {
             if (accumulator != null) {
                 return accumulator;
             }
-            Object internal;
             if (stored == null) {
                 factories.forEach(factory -> views.add(factory.over(new StoredView.Entries())));
-                internal = withoutViews(create.get());
-            } else {
-                internal = codec.decode(stored);
             }
-            if (!specs.isEmpty()) {
-                GenericRowData row = copy(internal);
-                for (int view = 0; view < specs.size(); view++) {
-                    row.setField(specs.get(view).getFieldIndex(), RawValueData.fromObject(views.get(view)));
-                }
-                internal = row;
-            }
-            accumulator = converter.toExternalOrNull(internal);
+            accumulator = withViews(stored == null ? withoutViews(create.get()) : codec.decode(stored));
             return accumulator;
         }
 
@@ -118,6 +116,18 @@ final class Accumulators {
                     view.writeChanges(answer);
                 }
             }
+        }
+
+        /** The function's own form. */
+        private Object withViews(Object internal) {
+            if (specs.isEmpty()) {
+                return converter.toExternalOrNull(internal);
+            }
+            GenericRowData row = copy(internal);
+            for (int view = 0; view < specs.size(); view++) {
+                row.setField(specs.get(view).getFieldIndex(), RawValueData.fromObject(views.get(view)));
+            }
+            return converter.toExternalOrNull(row);
         }
 
         /** The internal form. A view that the function has made itself gives its entries to the stored one. */

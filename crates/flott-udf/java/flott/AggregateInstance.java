@@ -22,7 +22,7 @@ final class AggregateInstance extends Instance {
     AggregateInstance(Call call, FieldReader message, Configuration settings) {
         super(call, message, settings);
         aggregate = (AggregateFunction<Object, Object>) function;
-        accumulators = new Accumulators(call.accumulatorType(), aggregate::createAccumulator);
+        accumulators = new Accumulators(call.accumulatorType(), aggregate::createAccumulator, isOnStream);
     }
 
     @Override
@@ -73,8 +73,8 @@ final class AggregateInstance extends Instance {
 
     private Invoker merge() throws ReflectiveOperationException {
         if (merge == null) {
-            merge =
-                    Invoker.of(call.getName(), function, "merge", List.of(accumulatorClass(), Iterable.class), void.class);
+            List<Class<?>> parameters = List.of(accumulatorClass(), Iterable.class);
+            merge = Invoker.of(call.getName(), function, "merge", parameters, void.class);
         }
         return merge;
     }

@@ -75,6 +75,9 @@ final class Call implements CallContext {
         boolean hasState = function.object().getKind() == FunctionKind.AGGREGATE;
         String className = function.object().getClass().getName();
         answer.text(hasState ? Types.text(accumulatorType().getLogicalType()) + " of " + className : "");
+        Optional<String> structured = isTable() ? Optional.empty() : Types.structuredText(result);
+        answer.flag(structured.isPresent());
+        structured.ifPresent(answer::text);
     }
 
     /** A {@code LocalDateTime} has nine digits by default, and a column of those reaches only the year 2262. */

@@ -130,7 +130,7 @@ final class ColumnWriter {
             return Math.addExact(whole, time.getNanoOfMillisecond() / (1_000_000 / perMilli));
         } catch (ArithmeticException overflow) {
             throw new ArithmeticException(time + " is out of the range of " + type
-                    + "; declare a precision of at most 6 with @DataTypeHint");
+                    + "; cast the call to a precision of at most 6, or declare one with @DataTypeHint");
         }
     }
 

@@ -12,7 +12,7 @@ import java.util.Set;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.api.ValidationException;
 
-/** Answers the requests of one connection, which has its own instance of each call. */
+/** Answers the requests of one connection, which has its own instances of the functions. */
 final class Conversation implements Runnable {
     private static final int CONFIGURE = 1;
     private static final int DESCRIBE = 2;

@@ -41,8 +41,8 @@ record Function(String name, UserDefinedFunction object, DataTypeFactory types, 
             throw new ValidationException("there is no class " + className + where);
         }
         UserDefinedFunction object = UserDefinedFunctionHelper.instantiateFunction(functionClass);
-        if (
-                object instanceof TableFunction && functionClass.getMethod("finish").getDeclaringClass() != TableFunction.class) {
+        if (object instanceof TableFunction
+                && functionClass.getMethod("finish").getDeclaringClass() != TableFunction.class) {
             throw new ValidationException("a table function's finish() is not supported; free resources in close()");
         }
         DataTypeFactory types = Types.factory(loader, settings);

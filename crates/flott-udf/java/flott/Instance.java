@@ -4,8 +4,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.IntFunction;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.api.DataTypes.Field;
+import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.conversion.DataStructureConverter;
+import org.apache.flink.table.expressions.Expression;
+import org.apache.flink.table.functions.BuiltInFunctionDefinition;
+import org.apache.flink.table.functions.SpecializedFunction.ExpressionEvaluator;
+import org.apache.flink.table.functions.SpecializedFunction.ExpressionEvaluatorFactory;
 import org.apache.flink.table.functions.TableFunction;
 import org.apache.flink.table.functions.UserDefinedFunction;
 import org.apache.flink.table.functions.UserDefinedFunctionHelper;
@@ -19,6 +25,7 @@ class Instance {
     final Call call;
     final UserDefinedFunction function;
     final ColumnWriter results;
+    final boolean isOnStream;
     final ClassLoader loader = Thread.currentThread().getContextClassLoader();
 
     private final List<LogicalType> columnTypes;
@@ -32,9 +39,10 @@ class Instance {
     Instance(Call call, FieldReader message, Configuration settings) {
         this.call = call;
         function = UserDefinedFunctionHelper.createSpecializedFunction(
-                call.getName(), call.function.object(), call, loader, settings, null);
+                call.getName(), call.function.object(), call, loader, settings, new NoEvaluators());
         columnTypes = message.texts().stream().map(Types::parse).toList();
         results = new ColumnWriter(Types.parse(message.text()));
+        isOnStream = message.flag();
         parameters = call.inferred.getExpectedArgumentTypes();
         converters = parameters.stream().map(Types::converter).toList();
         resultConverter = Types.converter(call.inferred.getOutputDataType());
@@ -130,6 +138,29 @@ class Instance {
     private static boolean isString(DataType type) {
         return type.getConversionClass() == String.class
                 && type.getLogicalType().is(LogicalTypeFamily.CHARACTER_STRING);
+    }
+
+    /** Only Flink's planner can compile an expression. */
+    private static final class NoEvaluators implements ExpressionEvaluatorFactory {
+        @Override
+        public ExpressionEvaluator createEvaluator(Expression expression, DataType result, Field... arguments) {
+            throw refusal();
+        }
+
+        @Override
+        public ExpressionEvaluator createEvaluator(String sql, DataType result, Field... arguments) {
+            throw refusal();
+        }
+
+        @Override
+        public ExpressionEvaluator createEvaluator(
+                BuiltInFunctionDefinition function, DataType result, DataType... arguments) {
+            throw refusal();
+        }
+
+        private static ValidationException refusal() {
+            return new ValidationException("createEvaluator is not supported; pass the value as an argument");
+        }
     }
 
     interface Arguments {

@@ -1,8 +1,10 @@
 package flott;
 
 import java.util.Map;
+import java.util.Set;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.common.TaskInfoImpl;
+import org.apache.flink.api.common.externalresource.ExternalResourceInfo;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.PipelineOptions;
 import org.apache.flink.metrics.MetricGroup;
@@ -28,6 +30,11 @@ final class TaskContext extends FunctionContext {
     @Override
     public TaskInfo getTaskInfo() {
         return task;
+    }
+
+    @Override
+    public Set<ExternalResourceInfo> getExternalResourceInfos(String resourceName) {
+        return Set.of();
     }
 
     @Override

@@ -1,6 +1,7 @@
 package flott;
 
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.flink.api.common.serialization.SerializerConfigImpl;
@@ -12,6 +13,7 @@ import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 import org.apache.flink.table.types.logical.RawType;
+import org.apache.flink.table.types.logical.StructuredType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
 import org.apache.flink.table.utils.EncodingUtils;
@@ -31,28 +33,47 @@ final class Types {
     }
 
     static LogicalType parse(String text) {
-        return LogicalTypeParser.parse(text, Types.class.getClassLoader());
+        return LogicalTypeParser.parse(text, Thread.currentThread().getContextClassLoader());
     }
 
     /** A structured type is the {@code ROW} of its fields. */
     static String text(LogicalType type) {
-        List<LogicalType> parts = type.getChildren();
+        return text(type, false);
+    }
+
+    /** The text that keeps the classes of structured types, if it has any. */
+    static Optional<String> structuredText(LogicalType type) {
+        return Optional.of(text(type, true)).filter(text -> !text.equals(text(type)));
+    }
+
+    static String row(List<String> names, List<LogicalType> types) {
+        return "ROW<" + fields(names, types, false) + ">";
+    }
+
+    private static String text(LogicalType type, boolean keepsClasses) {
         String kind = switch (type.getTypeRoot()) {
-            case ARRAY, MULTISET, MAP ->
-                type.getTypeRoot() + parts.stream().map(Types::text).collect(Collectors.joining(", ", "<", ">"));
-            case ROW, STRUCTURED_TYPE ->
-                    row(LogicalTypeChecks.getFieldNames(type), LogicalTypeChecks.getFieldTypes(type));
+            case ARRAY, MULTISET, MAP -> type.getTypeRoot() + type.getChildren().stream()
+                    .map(part -> text(part, keepsClasses))
+                    .collect(Collectors.joining(", ", "<", ">"));
+            case ROW, STRUCTURED_TYPE -> {
+                Optional<String> className =
+                        keepsClasses && type instanceof StructuredType own ? own.getClassName() : Optional.empty();
+                yield className.map(name -> "STRUCTURED<'" + name + "', ").orElse("ROW<")
+                        + fields(LogicalTypeChecks.getFieldNames(type), LogicalTypeChecks.getFieldTypes(type),
+                                keepsClasses)
+                        + ">";
+            }
             case RAW -> "RAW('" + ((RawType<?>) type).getOriginatingClass().getName() + "')";
             default -> type.copy(true).asSerializableString();
         };
         return type.isNullable() ? kind : kind + " NOT NULL";
     }
 
-    static String row(List<String> names, List<LogicalType> types) {
+    private static String fields(List<String> names, List<LogicalType> types, boolean keepsClasses) {
         return IntStream.range(0, names.size())
-                .mapToObj(field ->
-                        "`" + EncodingUtils.escapeBackticks(names.get(field)) + "` " + text(types.get(field)))
-                .collect(Collectors.joining(", ", "ROW<", ">"));
+                .mapToObj(field -> "`" + EncodingUtils.escapeBackticks(names.get(field)) + "` "
+                        + text(types.get(field), keepsClasses))
+                .collect(Collectors.joining(", "));
     }
 
     static boolean isTimestamp(LogicalType type) {

@@ -10,8 +10,10 @@ import typing
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain, repeat
 from typing import Any, get_args, get_origin
 
+from .columns import MAPS, Type
 from .function import DeclarationError, Function, Parameter, row_type
 
 SQL_TYPES = {
@@ -30,6 +32,7 @@ UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
 ITERATORS = (collections.abc.Iterator, collections.abc.Iterable, collections.abc.Generator)
 LISTS = (list, collections.abc.Sequence)
 DICTS = (dict, collections.abc.Mapping)
+UNKNOWN = Type("Null")
 Kind = inspect.Parameter
 
 
@@ -41,10 +44,7 @@ def describe(function: Callable[..., Any]) -> Function:
     if any(each.kind in (Kind.VAR_POSITIONAL, Kind.VAR_KEYWORD) for each in declared):
         raise DeclarationError("a plain function cannot have *args or **kwargs")
     wanted = [hints.get(each.name, Any) for each in declared]
-    parameters = [
-        Parameter(each.name, None if hint is Any else _sql(hint), each.default is not Kind.empty)
-        for each, hint in zip(declared, wanted)
-    ]
+    parameters = list(map(_parameter, declared, wanted))
     is_async = inspect.iscoroutinefunction(function)
 
     def bind(given: list[int]) -> Callable[..., Any]:
@@ -69,7 +69,7 @@ def describe(function: Callable[..., Any]) -> Function:
     result = hints["return"]
     described = Function("ASYNC_SCALAR" if is_async else "SCALAR", "", parameters, bind, lambda n, v: dict(zip(n, v)))
     if get_origin(result) not in ITERATORS:
-        return dataclasses.replace(described, result=_sql(result), has_named_parameters=True)
+        return dataclasses.replace(described, result=_sql(result), is_plain=True)
     row = get_args(result)[0]
     is_atom = _fields(_bare(row)) is None
 
@@ -77,7 +77,14 @@ def describe(function: Callable[..., Any]) -> Function:
         return [(each,) if is_atom else each for each in rows or () if is_atom or each is not None]
 
     sql = row_type([("EXPR$0", _sql(row))]) if is_atom else _sql(row)
-    return dataclasses.replace(described, kind="TABLE", result=sql, rows_of=rows_of, has_named_parameters=True)
+    return dataclasses.replace(described, kind="TABLE", result=sql, rows_of=rows_of, is_plain=True)
+
+
+def _parameter(declared: inspect.Parameter, hint: Any) -> Parameter:
+    is_optional = declared.default is not Kind.empty
+    if hint is Any:
+        return Parameter(declared.name, None, is_optional)
+    return Parameter(declared.name, _sql(hint), is_optional, lambda argument: _sql(hint, argument))
 
 
 async def _nothing() -> None:
@@ -110,20 +117,23 @@ def _fields(hint: Any) -> dict[str, Any] | None:
     return None
 
 
-def _sql(hint: Any, within: tuple[Any, ...] = ()) -> str:
+def _sql(hint: Any, argument: Type = UNKNOWN, within: tuple[Any, ...] = ()) -> str:
+    """A cast goes by position, so a row whose fields have the names that `argument` has takes its order too."""
     origin, members = get_origin(hint), [member for member in get_args(hint) if member is not type(None)]
     if hint in within:
         raise DeclarationError(f"the annotation {hint} holds itself")
     if origin is typing.Annotated and isinstance(members[-1], str):
         return members[-1]
     if origin is typing.Annotated or origin in UNIONS and len(members) == 1:
-        return _sql(members[0], within)
+        return _sql(members[0], argument, within)
+    parts = chain((argument.parts[0] if argument.kind in MAPS else argument).parts, repeat(UNKNOWN))
     if origin in LISTS and members:
-        return f"ARRAY<{_sql(members[0], within)}>"
+        return f"ARRAY<{_sql(members[0], next(parts), within)}>"
     if origin in DICTS and members:
-        return f"MAP<{_sql(members[0], within)}, {_sql(members[1], within)}>"
+        return f"MAP<{_sql(members[0], next(parts), within)}, {_sql(members[1], next(parts), within)}>"
     if (fields := _fields(hint)) is not None:
-        return row_type((name, _sql(field, (*within, hint))) for name, field in fields.items())
+        names = argument.names if sorted(argument.names) == sorted(fields) else list(fields)
+        return row_type((name, _sql(fields[name], part, (*within, hint))) for name, part in zip(names, parts))
     if hint not in SQL_TYPES:
         raise DeclarationError(f"the annotation {hint} has no SQL type; write one, as in Annotated[int, 'INT']")
     return SQL_TYPES[hint]
@@ -141,7 +151,12 @@ def _builder(annotation: Any) -> Callable[[Any], Any] | None:
     if fields is not None:
         builders = {name: nullable(field) for name, field in fields.items()}
         make = (lambda **row: tuple(row.values())) if origin is tuple else hint
-        return lambda row: make(**{name: build(value) for (name, build), value in zip(builders.items(), row.values())})
+
+        def build_row(row: dict[str, Any]) -> Any:
+            values = map(row.get, builders) if row.keys() == builders.keys() else row.values()
+            return make(**{name: build(value) for (name, build), value in zip(builders.items(), values)})
+
+        return build_row
     if origin not in LISTS + DICTS or not any(map(_builder, get_args(hint))):
         return None
     first, last = nullable(get_args(hint)[0]), nullable(get_args(hint)[-1])

@@ -67,6 +67,14 @@ class Column:
         buffers = [message.buffer() for _ in range(of.buffer_count())]
         return Column(of, rows, validity, buffers, [Column.read(part, message) for part in of.parts])
 
+    def head(self) -> Column:
+        """The first row of a column whose type has no parts."""
+        if self.type.buffer_count() == 2:
+            buffers = [self.buffers[0][:8], self.buffers[1]]
+        else:
+            buffers = [buffer[: max(1, len(buffer) // self.rows)] for buffer in self.buffers]
+        return Column(self.type, 1, self.validity[:1], buffers)
+
     def write(self, message: FieldWriter) -> None:
         message.number(self.rows).buffer(self.validity)
         for buffer in self.buffers:

@@ -10,19 +10,26 @@ import sys
 import traceback
 import zoneinfo
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime, timezone, tzinfo
 
 from . import annotated
 from .channel import DONE, FAILED, Channel, FieldReader, FieldWriter
 from .columns import Column, Type
 from .evaluate import Instance
-from .function import DeclarationError, Function
+from .function import DeclarationError, Function, Parameter
 from .values import MisfitError, Values
 
 CONFIGURE, DESCRIBE, FIT, OPEN, CLOSE = 1, 2, 3, 4, 7
 JOB_PARAMETERS = "pipeline.global-job-parameters"
 # One `key: value` of a map in Flink's settings. Either may be in quotes.
 PAIR = re.compile(r"""\s*('[^']*'|"[^"]*"|[^:,]+?)\s*:\s*('[^']*'|"[^"]*"|[^,]*?)\s*(?:,|$)""")
+
+
+@dataclass
+class Argument:
+    type: Type
+    is_constant: bool
 
 
 class Conversation:
@@ -50,7 +57,7 @@ class Conversation:
         elif tag == DESCRIBE:
             _describe(*_load(request), answer)
         elif tag == FIT:
-            _fit(*_load(request), _given(request), answer)
+            _fit(*_load(request), _arguments(request), answer)
         elif tag == OPEN:
             self._open(request.number(), *_load(request), request)
         elif tag == CLOSE:
@@ -59,15 +66,20 @@ class Conversation:
             self._instances[request.number()].run(request, answer)
 
     def _open(self, number: int, name: str, function: Function, request: FieldReader) -> None:
-        given = [position for position, is_given in enumerate(_given(request)) if is_given]
+        given = {position: argument for position, argument in enumerate(_arguments(request)) if argument}
+        constants = {at for at, argument in enumerate(given.values()) if argument.is_constant}
         types, result = [Type.parse(text) for text in request.texts()], Type.parse(request.text())
+        # PyFlink treats a stream and a batch alike.
+        request.flag()
         make: type[Instance] = Instance
         if function.kind == "AGGREGATE":
             from .aggregate import AggregateInstance
 
             make = AggregateInstance
-        values = Values(_zone(self._settings["table.local-time-zone"]), function.make_row)
-        self._instances[number] = make(function, given, types, result, values, self._settings, self._channel)
+        values = Values(_zone(self._settings["table.local-time-zone"]), function.make_row, function.is_plain)
+        self._instances[number] = make(
+            function, list(given), types, constants, result, values, self._settings, self._channel
+        )
         if function.object is not None:
             from .pyflink_function import open_function
 
@@ -118,39 +130,40 @@ def _load(request: FieldReader) -> tuple[str, Function]:
     return name, annotated.describe(found)
 
 
-def _given(request: FieldReader) -> list[bool]:
-    """For each argument of a call, whether it is there. Types and literals make no difference in Python."""
-    given = []
-    for _ in range(request.number()):
-        given.append(request.flag())
-        if given[-1]:
-            declared = Type.parse(request.text())
-            if request.flag():
-                Column.read(declared, request)
-    return given
+def _arguments(request: FieldReader) -> list[Argument | None]:
+    """Those of a call, with `None` for one that is left out."""
+
+    def read() -> Argument:
+        argument = Argument(Type.parse(request.text()), request.flag())
+        if argument.is_constant:
+            Column.read(argument.type, request)
+        return argument
+
+    return [read() if request.flag() else None for _ in range(request.number())]
 
 
 def _describe(name: str, function: Function, answer: FieldWriter) -> None:
     # PyFlink never folds a call with constant arguments.
     answer.text(function.kind).text(function.signature(name)).flag(function.is_deterministic).flag(False)
     answer.flag(not function.takes_series).flag("retract" in function.methods).flag("merge" in function.methods)
-    answer.flag(function.has_named_parameters)
-    if function.has_named_parameters:
+    answer.flag(function.is_plain)
+    if function.is_plain:
         answer.number(len(function.parameters or []))
         for parameter in function.parameters or []:
             answer.text(parameter.name).flag(parameter.is_optional)
 
 
-def _fit(name: str, function: Function, given: list[bool], answer: FieldWriter) -> None:
-    types = [None] * len(given) if function.parameters is None else [each.type for each in function.parameters]
-    if len(types) != len(given):
-        raise DeclarationError(f"it is {function.signature(name)}, and was given {len(given)} arguments")
-    for declared, is_given in zip(types, given):
-        answer.flag(is_given and declared is not None)
-        if is_given and declared is not None:
-            answer.text(declared)
+def _fit(name: str, function: Function, arguments: list[Argument | None], answer: FieldWriter) -> None:
+    parameters = [Parameter("", None)] * len(arguments) if function.parameters is None else function.parameters
+    if len(parameters) != len(arguments):
+        raise DeclarationError(f"it is {function.signature(name)}, and was given {len(arguments)} arguments")
+    for parameter, argument in zip(parameters, arguments):
+        cast = None if argument is None else parameter.cast_of(argument.type)
+        answer.flag(cast is not None)
+        if cast is not None:
+            answer.text(cast)
     answer.text(f"ARRAY<{function.result} NOT NULL>" if function.kind == "TABLE" else function.result)
-    answer.text(function.accumulator)
+    answer.text(function.accumulator).flag(False)
 
 
 def _zone(name: str) -> tzinfo:

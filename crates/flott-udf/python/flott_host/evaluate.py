@@ -24,6 +24,8 @@ class Instance:
     # The positions of the arguments that were not left out, and their types.
     given: list[int]
     types: list[Type]
+    # Which of those have the same value in every row.
+    constants: set[int]
     result: Type
     values: Values
     settings: dict[str, str]
@@ -39,7 +41,7 @@ class Instance:
         if self.function.takes_series:
             from . import series
 
-            result = call(*(series.of_column(column, self.values) for column in columns))
+            result = call(*self._series(columns))
             series.to_column(self.result, result, rows, self.values).write(answer)
             return
         arguments = [self.values.of_column(column) for column in columns]
@@ -54,6 +56,19 @@ class Instance:
             if len(results) < rows:
                 raise RuntimeError("it raised StopIteration")
         self.values.to_column(self.result, results).write(answer)
+
+    def _series(self, columns: list[Column]) -> list[Any]:
+        """As in PyFlink, a constant is passed as one value, unless it is a collection or a row."""
+        from . import series
+
+        single = {at for at in self.constants if not self.types[at].parts}
+        # Some argument must tell the number of rows.
+        if len(single) == len(columns):
+            single = set()
+        return [
+            self.values.of_column(column.head())[0] if at in single else series.of_column(column, self.values)
+            for at, column in enumerate(columns)
+        ]
 
     async def _gather(self, call: Callable[..., Awaitable[Any]], rows: list[tuple[Any, ...]]) -> list[Any]:
         def setting(name: str, default: int) -> int:

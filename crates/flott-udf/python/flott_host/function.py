@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .columns import Type
+
 
 class DeclarationError(Exception):
     """A function or a call that cannot be taken. The message needs no stack trace."""
@@ -17,6 +19,11 @@ class Parameter:
     # As SQL. Without one, any argument is taken as it is.
     type: str | None
     is_optional: bool = False
+    # The same type, with the fields of its rows in the order that an argument has them in.
+    ordered_like: Callable[[Type], str] | None = None
+
+    def cast_of(self, argument: Type) -> str | None:
+        return self.ordered_like(argument) if self.ordered_like else self.type
 
 
 @dataclass
@@ -33,7 +40,8 @@ class Function:
     make_row: Callable[[list[str], Sequence[Any]], Any]
     # The rows in what a table function has returned.
     rows_of: Callable[[Any], Iterable[Any]] = list
-    has_named_parameters: bool = False
+    # Whether its annotations declare it, and not PyFlink's decorators.
+    is_plain: bool = False
     is_deterministic: bool = True
     takes_series: bool = False
     # One of PyFlink's classes, with `open` and `close`, and an aggregate's methods.

@@ -39,6 +39,8 @@ class MisfitError(Exception):
 class Values:
     zone: tzinfo
     make_row: Callable[[list[str], Sequence[Any]], Any]
+    # PyFlink cuts off fractions and zones that a result's type has no room for. A plain function loses nothing.
+    is_plain: bool
 
     def of_column(self, column: Column) -> list[Any]:
         values = self._stored(column)
@@ -105,12 +107,15 @@ class Values:
         def instant_ticks(moment: datetime) -> int:
             return ticks((moment if moment.tzinfo else moment.replace(tzinfo=self.zone)).astimezone(timezone.utc))
 
+        def local_ticks(moment: datetime) -> int:
+            return ticks(moment.astimezone(self.zone) if moment.tzinfo else moment)
+
         writers: dict[str, Convert] = {
-            "Boolean": _truth,
+            "Boolean": _truth if self.is_plain else lambda number: _whole(number) != 0,
             "Decimal": lambda number: _digits(number, *of.numbers),
             "Date": lambda day: day.toordinal() - EPOCH.toordinal(),
-            "Time": _millis_of_day,
-            "Timestamp": ticks,
+            "Time": lambda moment: _millis_of_day(moment if self.is_plain else moment.replace(tzinfo=None)),
+            "Timestamp": local_ticks if self.is_plain else ticks,
             "TimestampLtz": instant_ticks,
             "IntervalDayTime": lambda span: span // MILLISECOND,
             "Row": lambda row: _fields(row, of.names),
@@ -131,7 +136,7 @@ class Values:
         if kind == "Boolean":
             column.buffers = [pack_bits(values)]
         elif kind in CODES:
-            column.buffers = [array(CODES[kind], values).tobytes()]
+            column.buffers = [self._numbers(CODES[kind], values)]
         elif kind == "Decimal":
             column.buffers = [b"".join(digits.to_bytes(DECIMAL_BYTES, "little", signed=True) for digits in values)]
         elif kind == "Row":
@@ -147,6 +152,14 @@ class Values:
                 column.buffers.append(data if kind in TEXT else b"".join(values))
         return column
 
+    def _numbers(self, code: str, values: list[Any]) -> bytes:
+        try:
+            return array(code, values).tobytes()
+        except TypeError:
+            if self.is_plain or code in "fd":
+                raise
+            return array(code, map(_whole, values)).tobytes()
+
 
 def _each(convert: Convert | None, values: Sequence[Any]) -> list[Any]:
     return list(values) if convert is None else [None if value is None else convert(value) for value in values]
@@ -158,6 +171,12 @@ def _truth(value: Any) -> bool:
     return bool(value)
 
 
+def _whole(number: Any) -> int:
+    if not hasattr(number, "__int__"):
+        raise TypeError("it is not a number")
+    return int(number)
+
+
 def _digits(number: Any, precision: int, scale: int) -> int:
     """Rounds half to even, as PyFlink does."""
     exact = decimal.Decimal(repr(float(number)) if isinstance(number, float) else number)
@@ -166,7 +185,9 @@ def _digits(number: Any, precision: int, scale: int) -> int:
 
 
 def _millis_of_day(value: time) -> int:
-    return (datetime.combine(EPOCH, value, tzinfo=None) - EPOCH) // MILLISECOND
+    if value.tzinfo:
+        raise ValueError("it has a time zone")
+    return (datetime.combine(EPOCH, value) - EPOCH) // MILLISECOND
 
 
 def _elements(value: Any) -> list[Any]:

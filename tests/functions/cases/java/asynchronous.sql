@@ -1,4 +1,5 @@
 -- Asynchronous functions, of which one fails at first and is tried again.
+-- No NULL passes by a scalar one, since Flink would turn it into -1.
 SET 'table.exec.async-table.retry-delay' = '1 ms';
 
 ADD JAR 'data/functions.jar';
@@ -15,7 +16,7 @@ WITH ('connector' = 'print', 'print-identifier' = 'tables_');
 
 EXECUTE STATEMENT SET BEGIN
 INSERT INTO scalars
-SELECT dwell, later(page, dwell) FROM (SELECT page, COALESCE(dwell, 0) AS dwell FROM clicks);
+SELECT dwell, later(page, dwell) FROM clicks WHERE dwell IS NOT NULL;
 INSERT INTO tables_
 SELECT dwell, n FROM clicks, LATERAL TABLE(neighbours(dwell)) AS f(n);
 END;

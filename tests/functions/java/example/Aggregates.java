@@ -1,5 +1,6 @@
 package example;
 
+import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
@@ -138,6 +139,27 @@ public final class Aggregates {
             }
             sorted.sort(null);
             return sorted.isEmpty() ? null : sorted.get(sorted.size() / 2);
+        }
+    }
+
+    public static class Total {
+        public @DataTypeHint("DECIMAL(10, 0)") BigDecimal whole = BigDecimal.ZERO;
+    }
+
+    /** Its accumulator's type cannot hold the sum. */
+    public static class Tenths extends AggregateFunction<Double, Total> {
+        @Override
+        public Total createAccumulator() {
+            return new Total();
+        }
+
+        public void accumulate(Total total, Integer value) {
+            total.whole = total.whole.add(BigDecimal.valueOf(value == null ? 0 : value, 1));
+        }
+
+        @Override
+        public Double getValue(Total total) {
+            return total.whole.doubleValue();
         }
     }
 

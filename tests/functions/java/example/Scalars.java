@@ -7,9 +7,11 @@ import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -25,6 +27,8 @@ import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.functions.AsyncScalarFunction;
 import org.apache.flink.table.functions.FunctionContext;
 import org.apache.flink.table.functions.ScalarFunction;
+import org.apache.flink.table.functions.SpecializedFunction;
+import org.apache.flink.table.functions.UserDefinedFunction;
 import org.apache.flink.table.types.inference.InputTypeStrategies;
 import org.apache.flink.table.types.inference.TypeInference;
 import org.apache.flink.types.Row;
@@ -150,6 +154,57 @@ public final class Scalars {
         }
     }
 
+    public static class Journey {
+        public Visit first;
+        public int visits;
+    }
+
+    public static class ToJourney extends ScalarFunction {
+        public Journey eval(Visit first) {
+            Journey journey = new Journey();
+            journey.first = first;
+            journey.visits = 1;
+            return journey;
+        }
+    }
+
+    public static class ClassOf extends ScalarFunction {
+        public String eval(@DataTypeHint(inputGroup = InputGroup.ANY) Object value) {
+            if (value instanceof Journey journey) {
+                return "Journey from " + journey.first.page;
+            }
+            return value instanceof Visit visit ? "Visit of " + visit.page : value.getClass().getSimpleName();
+        }
+    }
+
+    public static class Moment extends ScalarFunction {
+        public LocalDateTime eval(String text) {
+            return LocalDateTime.parse(text);
+        }
+    }
+
+    /** Whether this instance sees the value for the first time. */
+    public static class IsNew extends ScalarFunction {
+        private final Set<String> seen = new HashSet<>();
+
+        public boolean eval(String value) {
+            return seen.add(value);
+        }
+
+        @Override
+        public boolean isDeterministic() {
+            return false;
+        }
+    }
+
+    public static class Evaluating extends Shout implements SpecializedFunction {
+        @Override
+        public UserDefinedFunction specialize(SpecializedContext context) {
+            context.createEvaluator("1 + 1", DataTypes.INT());
+            return this;
+        }
+    }
+
     public static class OfVisit extends ScalarFunction {
         public String eval(Visit visit) {
             return visit.page + " for " + visit.dwell;
@@ -174,6 +229,19 @@ public final class Scalars {
 
         public String eval(String name) {
             return greeting + " " + name;
+        }
+    }
+
+    public static class Devices extends ScalarFunction {
+        private transient int devices;
+
+        @Override
+        public void open(FunctionContext context) {
+            devices = context.getExternalResourceInfos("gpu").size();
+        }
+
+        public int eval(String page) {
+            return devices;
         }
     }
 

@@ -10,9 +10,10 @@ use crate::support::Folder;
 
 /// With the system's Python, which has no PyFlink.
 fn plain(query: &str) -> String {
-    let names = ["wrap", "words", "count_down", "centre", "due", "wrong", "exhausted", "bare", "missing"];
+    let names =
+        "wrap words count_down centre across moment clock half due wrong exhausted bare missing".split(' ');
     let declared = names.map(|name| format!("CREATE FUNCTION {name} AS 'plain.{name}' LANGUAGE PYTHON;"));
-    format!("SET 'python.files' = 'data/plain.py'; {} {query}", declared.concat())
+    format!("SET 'python.files' = 'data/plain.py'; {} {query}", String::from_iter(declared))
 }
 
 #[test]
@@ -34,7 +35,19 @@ fn a_plain_python_function_has_the_types_of_its_annotations() {
     );
     check("SELECT centre(ARRAY[ROW(0, 1), ROW(3, 2)]).x", &["1.5"]);
     check("SELECT due(DATE '2024-02-01', 1.5)[DATE '2024-03-02']", &["1.50 €"]);
+    let turned = "CAST(ROW(1, 2) AS ROW<y INT, x INT>)";
+    check(
+        &format!("SELECT across({turned}), centre(ARRAY[{turned}]).x, across(ROW(1, 2))"),
+        &["2.0,2.0,1.0"],
+    );
+    check(
+        "SET 'table.local-time-zone' = 'Asia/Tokyo';
+         SELECT HOUR(moment('2024-01-01T10:00+02:00')), HOUR(moment('2024-01-01T10:00')), HOUR(clock('10:00'))",
+        &["17,10,10"],
+    );
     for (query, words) in [
+        ("SELECT clock('10:00+02:00')", "it has a time zone"),
+        ("SELECT half(3)", "it returned 1.5, which is no BIGINT"),
         ("SELECT wrong(n) FROM (VALUES (1), (2)) AS t(n)", "it returned '2', which is no BIGINT"),
         ("SELECT exhausted(n) FROM (VALUES (1), (2), (3)) AS t(n)", "StopIteration"),
         ("SELECT bare(1)", "its result needs an annotation"),
@@ -44,6 +57,51 @@ fn a_plain_python_function_has_the_types_of_its_annotations() {
         ("SELECT wrap('a', 'b', 'c', 'd')", "was given 4 arguments"),
     ] {
         assert_fails(&sql(&folder, &plain(query)), &[words]);
+    }
+}
+
+#[test]
+#[ignore = "needs Java and Flink's jars: run it under `cargo xtask services`"]
+fn each_operator_has_its_own_instance_on_each_worker() {
+    let folder = Folder::new();
+    install(&folder);
+    for mode in ["streaming", "batch"] {
+        let run = |workers: &str, rows: usize, inserts: &str| {
+            let script = format!(
+                "SET 'execution.runtime-mode' = '{mode}';
+                 CREATE FUNCTION is_new AS 'example.Scalars$IsNew' USING JAR 'data/functions.jar';
+                 CREATE TABLE t (n BIGINT, k AS CAST(MOD(n, 50) AS STRING))
+                 WITH ('connector' = 'datagen', 'rows-per-second' = '10000000', 'number-of-rows' = '{rows}',
+                   'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '{rows}');
+                 CREATE TABLE o (k STRING) WITH ('connector' = 'print'); EXECUTE STATEMENT SET BEGIN {inserts} END;"
+            );
+            folder.write("job.sql", script);
+            final_rows(&succeeded(folder.run(&["run", "-p", workers, "job.sql"])).unwrap(), None)
+                .unwrap()
+                .len()
+        };
+        let (first, second) =
+            ("SELECT k FROM t WHERE is_new(k)", "SELECT k FROM (SELECT DISTINCT k FROM t) WHERE is_new(k)");
+        assert_eq!(run("1", 200, &format!("INSERT INTO o {first} UNION ALL {second};")), 100, "{mode}");
+        assert_eq!(run("1", 200, &format!("INSERT INTO o {first}; INSERT INTO o {second};")), 100, "{mode}");
+        let shuffled =
+            "INSERT INTO o SELECT k FROM t JOIN (SELECT DISTINCT k FROM t) USING (k) WHERE is_new(k);";
+        let numbered = "INSERT INTO o SELECT k FROM (SELECT k, COUNT(*) OVER (PARTITION BY k) AS c FROM t)
+            WHERE is_new(IF(c > 0, k, ''));";
+        assert_eq!(run("3", 300_000, if mode == "batch" { numbered } else { shuffled }), 50, "{mode}");
+    }
+}
+
+#[test]
+#[ignore = "needs Java and Flink's jars: run it under `cargo xtask services`"]
+fn what_a_java_function_cannot_do_is_said() {
+    let folder = Folder::new();
+    install(&folder);
+    for (class, words) in [("Evaluating", "createEvaluator is not supported"), ("Moment", "cast the call")] {
+        let script = format!(
+            "CREATE FUNCTION f AS 'example.Scalars${class}' USING JAR 'data/functions.jar'; SELECT f('9999-12-31T00:00')"
+        );
+        assert_fails(&sql(&folder, &script), &[words]);
     }
 }
 

@@ -6,6 +6,7 @@ use arrow::compute::interleave;
 use flott_runtime::Error;
 use flott_table::types::{self, Field, Kind, Type, list_array, map_array, row_array};
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::lists::{Lists, gather};
 use super::{element_type, entry_types};
@@ -35,14 +36,31 @@ fn named_values(call: &Call) -> Result<IndexMap<String, Expr>> {
     Ok(values)
 }
 
-/// `OBJECT_OF(class, name, value, …)`. With no Java class to fill, a structured value is a `ROW`.
+/// `OBJECT_OF(class, name, value, …)`. A structured value is a `ROW`, whose class matters only to a Java function.
 pub(super) fn object(mut call: Call) -> Result<Expr> {
     call.arity(1..)?;
     call.expect_at(0, Param::Text)?;
     let values = named_values(&call)?;
     let fields = values.iter().map(|(name, value)| Field::new(name, value.ty.with_nullable(true))).collect();
+    let class = call.constant_text(0).map(|class| class.replace('\'', "''"));
+    let structured =
+        class.map(|class| format!("STRUCTURED<'{class}', {}>", values.iter().map(attribute).join(", ")));
+    let structured = structured.filter(|_| !values.is_empty());
     call.args = values.into_values().collect();
-    row_of(call, fields)
+    let object = row_of(call, fields)?;
+    Ok(match structured {
+        Some(text) => object.with_structured_type(text),
+        None => object,
+    })
+}
+
+/// A field of a structured type, as Flink's parser reads it.
+fn attribute((name, value): (&String, &Expr)) -> String {
+    let kind = if value.kind().is_string() { Kind::STRING } else { value.kind().clone() };
+    match value.structured_type() {
+        Some(text) => format!("`{}` {text}", name.replace('`', "``")),
+        None => format!("{:#}", Field::new(name, kind.nullable())),
+    }
 }
 
 /// `OBJECT_UPDATE(object, name, value, …)`, whose fields take the types of their new values.
