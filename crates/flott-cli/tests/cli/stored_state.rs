@@ -15,22 +15,15 @@ use std::{env, fs};
 use regex::Regex;
 
 use crate::conformance::{
-    AMPLE_MEMORY, Case, NO_MEMORY, case_names, check_each, copy, entries, final_rows, succeeded,
+    AMPLE_MEMORY, Case, NO_MEMORY, Verdict, case_names, check_each, copy, entries, final_rows, succeeded,
 };
 use crate::support::Folder;
 
 #[test]
 fn every_stored_checkpoint_finishes_with_flinks_answer() {
-    if let Ok(wanted) = env::var("FLOTT_NEW_FIXTURES") {
-        add_fixtures(&wanted);
-    }
+    add_fixtures(&fixtures(), |name, _| Case::named(name));
     check_each(&fixture_names(), |name, folder| {
-        let (case, fixture) = (case_of(name), fixtures().join(name));
-        let before = fs::read_to_string(fixture.join("printed")).unwrap();
-        [AMPLE_MEMORY, NO_MEMORY].into_iter().try_for_each(|memory| {
-            let after = succeeded(case.run(folder, &["-p", "3", "-s", fixture.to_str().unwrap(), memory]))?;
-            case.check_rows(&(before.clone() + &after))
-        })
+        check_finishes(&case_of(name), &fixtures().join(name), folder)
     });
 }
 
@@ -89,16 +82,26 @@ fn keys_that_were_stored_in_chunks_are_restored() {
     }
 }
 
-fn add_fixtures(wanted: &str) {
+pub(crate) fn check_finishes(case: &Case, fixture: &Path, folder: &Folder) -> Verdict {
+    let before = fs::read_to_string(fixture.join("printed")).unwrap();
+    [AMPLE_MEMORY, NO_MEMORY].into_iter().try_for_each(|memory| {
+        let after = succeeded(case.run(folder, &["-p", "3", "-s", fixture.to_str().unwrap(), memory]))?;
+        case.check_rows(&(before.clone() + &after))
+    })
+}
+
+/// Adds under `root` those that `FLOTT_NEW_FIXTURES` asks for.
+pub(crate) fn add_fixtures(root: &Path, case: impl Fn(&str, &Folder) -> Case + Sync) {
+    let Ok(wanted) = env::var("FLOTT_NEW_FIXTURES") else { return };
     check_each(&wanted.split(',').map(str::to_owned).collect::<Vec<_>>(), |wanted, folder| {
         let (name, rows) = wanted.split_once(':').ok_or("the number of rows is missing")?;
-        let fixture = fixtures().join("format-2").join(name);
+        let fixture = root.join("format-2").join(name);
         if fixture.exists() {
             return Err("this format has that fixture already".to_owned());
         }
         let stop = format!("-Dflott.stop.after-records={rows}");
         let whole = "-Dexecution.checkpointing.incremental=false";
-        let run = Case::named(name)
+        let run = case(name, folder)
             .run(folder, &["-p", "2", "-Dexecution.checkpointing.dir=out", &stop, whole, NO_MEMORY]);
         let checkpoint = folder.path(run.checkpoint().ok_or_else(|| format!("it did not stop: {run:?}"))?);
         fs::create_dir_all(fixture.parent().unwrap()).unwrap();
