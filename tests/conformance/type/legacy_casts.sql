@@ -12,8 +12,14 @@ CREATE TABLE lengths (a STRING, b STRING, c BYTES)
 WITH ('connector' = 'print', 'print-identifier' = 'lengths');
 CREATE TABLE spelled (a STRING, b STRING, c STRING, d STRING)
 WITH ('connector' = 'print', 'print-identifier' = 'spelled');
+CREATE TABLE nested (a ARRAY<STRING>, b ROW<x STRING, y STRING>, c MAP<STRING, STRING>, d ARRAY<STRING>)
+WITH ('connector' = 'print', 'print-identifier' = 'nested');
 
 EXECUTE STATEMENT SET BEGIN
+INSERT INTO nested
+SELECT CAST(ARRAY[flag] AS ARRAY<STRING>), CAST(ROW(flag, text) AS ROW<x STRING, y VARCHAR(3)>),
+  CAST(MAP['k', flag] AS MAP<STRING, STRING>), CAST(ARRAY[ARRAY[flag]] AS ARRAY<STRING>)
+FROM samples;
 INSERT INTO parsed
 SELECT text, CAST(text AS INT), CAST(text || 'x' AS DATE), CAST(text AS BOOLEAN), CAST(text AS DOUBLE), CAST(text AS DECIMAL(3, 1))
 FROM samples;

@@ -7,7 +7,9 @@ CREATE VIEW documents (id, text) AS VALUES
   (3, '{"b":[0.123456789012345678901234567890123456789]}'),
   (4, CAST(NULL AS STRING));
 CREATE VIEW parsed AS SELECT id, PARSE_JSON(text) AS v FROM documents;
-CREATE VIEW doubtful (text) AS VALUES '{"k":1,"k":[2]}', '{', '', 'null', '"a"', '1.50', '[1,]', 'tru', '{''a'':1}';
+CREATE VIEW doubtful (text) AS VALUES '{"k":1,"k":[2]}', '{', '', 'null', '"a"', '1.50', '[1,]', 'tru', '{''a'':1}',
+  '[1e400,-1e400]', '"\ud800"', '{"\ud800a":"x\udc00\ud83d\ude00\\"}', '1x', '1,', '[1]x', ' [ { "a" : [ ] , "b":"]" } , -2 ] ',
+  '{"k":{"gone":1},"k":2}';
 
 CREATE TABLE whole (id INT, v VARIANT, text STRING)
 WITH ('connector' = 'print', 'print-identifier' = 'whole');
@@ -19,8 +21,12 @@ CREATE TABLE tried (text STRING, strict VARIANT, lenient VARIANT)
 WITH ('connector' = 'print', 'print-identifier' = 'tried');
 CREATE TABLE joined (id INT, v VARIANT)
 WITH ('connector' = 'print', 'print-identifier' = 'joined');
+CREATE TABLE ones (text STRING, is_one BOOLEAN)
+WITH ('connector' = 'print', 'print-identifier' = 'ones');
 
 EXECUTE STATEMENT SET BEGIN
+INSERT INTO ones
+SELECT text, PARSE_JSON(text) = PARSE_JSON('1') FROM (VALUES '1', '1.0', '1.00', '1e0') AS t(text);
 INSERT INTO whole
 SELECT id, v, JSON_STRING(v) FROM parsed;
 INSERT INTO items

@@ -1,5 +1,6 @@
 //! Flink's casts, on whole arrays.
 
+mod legacy;
 mod nested;
 mod number;
 mod string;
@@ -11,6 +12,7 @@ use arrow::array::{Array, ArrayRef, BooleanArray, PrimitiveArray, new_null_array
 use arrow::compute::nullif;
 use arrow::datatypes::ArrowPrimitiveType;
 use flott_runtime::{Error, Result};
+pub use legacy::legacy_cast;
 pub use time::ticks_of;
 
 use crate::text::TextWriter;
@@ -75,9 +77,13 @@ pub fn cast(array: &ArrayRef, from: &Kind, to: &Kind, options: CastOptions) -> R
         let hint = "TRY_CAST gives NULL for such a value";
         return Err(Error::bad_input(format_args!("cannot cast '{value:.200}' to {to}; {hint}")));
     }
+    with_nulls(&converted, failed)
+}
+
+fn with_nulls(array: &ArrayRef, rows: Vec<usize>) -> Result<ArrayRef> {
     let mut mask = vec![false; array.len()];
-    failed.into_iter().for_each(|row| mask[row] = true);
-    nullif(&converted, &BooleanArray::from(mask)).map_err(Error::internal)
+    rows.into_iter().for_each(|row| mask[row] = true);
+    nullif(array, &BooleanArray::from(mask)).map_err(Error::internal)
 }
 
 /// Converts what it can, and adds the other rows to `failed`.
@@ -95,7 +101,9 @@ fn convert(
         _ if to.is_binary() => string::to_binary(array, from, to),
         _ if from.is_string() => string::parse(array, to, zone, failed)?,
         _ if from.is_datetime() => time::convert(array, from, to, zone)?,
-        _ if from.is_nested() => nested::convert(array, from, to, zone, failed)?,
+        _ if from.is_nested() => nested::convert(array, from, to, failed, &|part, from, to, failed| {
+            convert(part, from, to, zone, failed)
+        })?,
         _ => number::convert(array, from, to, failed),
     };
     retype(converted, &to.to_arrow())

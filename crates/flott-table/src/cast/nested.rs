@@ -3,19 +3,20 @@
 use arrow::array::{Array, ArrayRef, AsArray};
 use flott_runtime::{Error, Result};
 
-use crate::types::{Kind, SessionZone, list_array, map_array, map_entries, row_array};
+use crate::types::{Kind, list_array, map_array, map_entries, row_array};
+
+type ConvertPart<'a> = dyn Fn(&ArrayRef, &Kind, &Kind, &mut Vec<usize>) -> Result<ArrayRef> + 'a;
 
 pub(super) fn convert(
     array: &ArrayRef,
     from: &Kind,
     to: &Kind,
-    zone: SessionZone,
     failed: &mut Vec<usize>,
+    convert_part: &ConvertPart<'_>,
 ) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     let mut failed_parts = Vec::new();
-    let mut part =
-        |part: &ArrayRef, from: &Kind, to: &Kind| super::convert(part, from, to, zone, &mut failed_parts);
+    let mut part = |part: &ArrayRef, from: &Kind, to: &Kind| convert_part(part, from, to, &mut failed_parts);
     if let (Kind::Row(from), Kind::Row(to)) = (from, to) {
         let columns = itertools::izip!(array.as_struct().columns(), from.iter(), to.iter());
         let columns = columns

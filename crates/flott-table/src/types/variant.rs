@@ -1,6 +1,8 @@
 //! `VARIANT`: a value in Parquet's variant encoding, held as its metadata followed by its value.
 //!
-//! What flott parses or reads from a file has a sorted dictionary of only its own keys, so equal documents have equal bytes.
+//! Cells are compared by their bytes. What flott parses or reads from a file has a sorted dictionary of only its own keys,
+//! and each number and string in its narrowest form, so that the writer plays no role. As in Flink, `1`, `1.0`, `1.00`
+//! and `1e0` are four values.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -12,7 +14,10 @@ use arrow::error::ArrowError;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chrono::NaiveDateTime;
-use parquet_variant::{Variant, VariantBuilder, VariantMetadata};
+use parquet_variant::{
+    ObjectFieldBuilder, Variant, VariantBuilder, VariantBuilderExt, VariantDecimal4, VariantDecimal8,
+    VariantMetadata,
+};
 use parquet_variant_compute::{VariantArray, unshred_variant};
 use recursive::recursive;
 
@@ -38,28 +43,68 @@ pub fn read(cell: &[u8]) -> Variant<'_, '_> {
 /// The cell that holds a variant.
 pub fn encode(variant: &Variant) -> Result<Vec<u8>, ArrowError> {
     let mut keys = BTreeSet::new();
-    let depth = gather_keys(variant, 0, &mut keys)?;
-    let build = || VariantBuilder::new().with_field_names(keys).with_value(variant.clone()).finish();
-    let (metadata, value) = with_stack_for(depth, build);
+    gather_keys(variant, 0, &mut keys)?;
+    let mut builder = VariantBuilder::new().with_field_names(keys);
+    append(variant, &mut builder);
+    let (metadata, value) = builder.finish();
     Ok([metadata, value].concat())
 }
 
-/// Gives the greatest depth.
 #[recursive]
 fn gather_keys<'m>(
     variant: &Variant<'m, '_>,
     depth: usize,
     keys: &mut BTreeSet<&'m str>,
-) -> Result<usize, ArrowError> {
+) -> Result<(), ArrowError> {
     let children: Vec<_> = match variant {
         Variant::Object(members) => members.iter().map(|(key, value)| (keys.insert(key), value).1).collect(),
         Variant::List(elements) => elements.iter().collect(),
-        _ => return Ok(depth),
+        _ => return Ok(()),
     };
     if depth == MAX_DEPTH {
         return Err(ArrowError::ParseError(format!("a variant is nested more than {MAX_DEPTH} deep")));
     }
-    children.iter().try_fold(depth, |deepest, child| Ok(deepest.max(gather_keys(child, depth + 1, keys)?)))
+    children.iter().try_for_each(|child| gather_keys(child, depth + 1, keys))
+}
+
+#[recursive]
+fn append(variant: &Variant, builder: &mut impl VariantBuilderExt) {
+    match variant {
+        Variant::Object(members) => {
+            let mut object = builder.new_object();
+            members
+                .iter()
+                .for_each(|(key, value)| append(&value, &mut ObjectFieldBuilder::new(key, &mut object)));
+            object.finish();
+        }
+        Variant::List(elements) => {
+            let mut list = builder.new_list();
+            elements.iter().for_each(|element| append(&element, &mut list));
+            list.finish();
+        }
+        Variant::String(text) => builder.append_value(*text),
+        scalar => builder.append_value(narrowed(scalar).unwrap_or_else(|| scalar.clone())),
+    }
+}
+
+/// An exact number in the fewest bytes, unless it needs the most.
+fn narrowed(number: &Variant) -> Option<Variant<'static, 'static>> {
+    let (digits, scale): (i64, _) = match *number {
+        Variant::Int16(whole) => (whole.into(), 0),
+        Variant::Int32(whole) => (whole.into(), 0),
+        Variant::Int64(whole) => (whole, 0),
+        Variant::Decimal4(number) => (number.integer().into(), number.scale()),
+        Variant::Decimal8(number) => (number.integer(), number.scale()),
+        Variant::Decimal16(number) => (number.integer().try_into().ok()?, number.scale()),
+        _ => return None,
+    };
+    if scale == 0 {
+        let narrow =
+            i8::try_from(digits).map(Variant::from).or_else(|_| i16::try_from(digits).map(Variant::from));
+        return Some(narrow.or_else(|_| i32::try_from(digits).map(Variant::from)).unwrap_or(digits.into()));
+    }
+    let small = i32::try_from(digits).ok().and_then(|digits| VariantDecimal4::try_new(digits, scale).ok());
+    small.map(Variant::from).or_else(|| VariantDecimal8::try_new(digits, scale).ok().map(Variant::from))
 }
 
 /// The library recurses with no limit.
@@ -165,4 +210,27 @@ fn write_shortest(out: &mut String, mut digits: i128, mut scale: u8) {
         (digits, scale) = (digits / 10, scale - 1);
     }
     write_decimal(out, digits, scale);
+}
+
+#[cfg(test)]
+mod tests {
+    use parquet_variant::VariantDecimal16;
+
+    use super::*;
+
+    #[test]
+    fn widths_play_no_role_at_any_depth() {
+        let cell = |scalar: Variant| {
+            let mut builder = VariantBuilder::new();
+            builder.new_list().with_value(scalar).finish();
+            let (metadata, value) = builder.finish();
+            encode(&Variant::new(&metadata, &value)).unwrap()
+        };
+        let wide = |digits, scale| Variant::from(VariantDecimal16::try_new(digits, scale).unwrap());
+        assert_eq!(cell(Variant::Int64(1)), cell(Variant::Int8(1)));
+        assert_eq!(cell(wide(300, 0)), cell(Variant::Int32(300)));
+        assert_eq!(cell(wide(15, 1)), cell(VariantDecimal4::try_new(15, 1).unwrap().into()));
+        assert_eq!(cell(Variant::String("a")), cell("a".into()));
+        assert_ne!(cell(wide(10, 1)), cell(Variant::Int8(1)));
+    }
 }

@@ -119,10 +119,6 @@ impl<'a> Members<'a> {
         Self(self.0.iter().filter(|(name, _)| names.iter().any(|kept| *kept == name.0)).cloned().collect())
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(name, _)| &*name.0)
-    }
-
     pub(super) fn distinct(&self) -> indexmap::IndexMap<&str, &'a RawValue> {
         self.0.iter().map(|(name, value)| (&*name.0, *value)).collect()
     }

@@ -7,6 +7,7 @@ mod path;
 mod path_syntax;
 mod query;
 pub(super) mod variant;
+mod variant_parser;
 mod writer;
 
 pub use writer::is_json_text;
