@@ -8,7 +8,7 @@ use flott_runtime::{Error, Result};
 use flott_table::PlanVersion;
 use flott_table::connector::{SourceFunction, TableDefinition};
 use rdkafka::consumer::Consumer as _;
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::Kafka;
@@ -98,7 +98,9 @@ impl SourceFunction for Kafka {
 
 /// Gives `take` each value up to the topic's present end, for as long as it wants more.
 fn read_all(properties: &Properties, topic: &str, mut take: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
-    let consumer: Consumer = ClientListener::create(&properties.consumer())?;
+    // librdkafka assigns partitions only under a group's name. The group is neither joined nor written to.
+    let group = properties.group.as_deref().unwrap_or("flott");
+    let consumer: Consumer = ClientListener::create(properties.consumer().set("group.id", group))?;
     let failure = |error: &KafkaError| consumer.watch().failure(format_args!("read topic '{topic}'"), error);
     let Some(Ok(description)) = describe_topics(&consumer, [topic])?.remove(topic) else {
         return Err(Error::invalid(format_args!("there is no topic '{topic}' that this user may read")));
@@ -124,6 +126,7 @@ fn read_all(properties: &Properties, topic: &str, mut take: impl FnMut(&[u8]) ->
                 (record.partition(), end.is_none())
             }
             Some(Err(KafkaError::PartitionEOF(partition))) => (partition, true),
+            Some(Err(KafkaError::MessageConsumption(Code::GroupAuthorizationFailed))) => continue,
             Some(Err(error)) => return Err(failure(&error)),
             None if heard.elapsed() > PATIENCE => return Err(failure(&KafkaError::NoMessageReceived)),
             None => continue,

@@ -275,7 +275,7 @@ fn a_missing_topic_or_partition_is_named() {
 fn a_topic_of_json_is_read_without_its_columns() {
     let (topic, servers) = (Topic::new(3), broker::variable("KAFKA_BOOTSTRAP"));
     let call = format!("kafka('{}', servers => '{servers}')", topic.name);
-    assert!(run(&format!("SELECT * FROM {call}")).stderr.contains("is empty"));
+    check_failure(run(&format!("SELECT * FROM {call}")), &["is empty"]);
     topic.send(0, &["{\n  \"n\": 1\n}", r#"{"n": 2, "at": "2024-01-02T03:04:05"}"#]);
     topic.send(2, &[r#"{"n": 2.5}"#]);
     let rows = ["+I[1.0, null]", "+I[2.0, 3]", "+I[2.5, null]"];
