@@ -93,6 +93,23 @@ fn statement_is_shown_without_comments_and_with_its_own_strings() {
 }
 
 #[test]
+fn miswritten_call_of_a_connector_shows_no_secret() {
+    for arguments in [
+        "'jdbc:sqlite:a', 'me', 'hush'",
+        "password := 'hush'",
+        "password => hush",
+        "pwd => 1hush-hush",
+        "password 'hush'",
+    ] {
+        check(&format!("SELECT * FROM jdbc('orders', {arguments}) x y"), &["jdbc('orders', ", "******"]);
+    }
+    assert_eq!(Redaction::of("f(password => 123, n => 4)").text(), "f(password => ******, n => 4)");
+    assert!(
+        !Redaction::of("INSERT INTO kafka (a, b) SELECT * FROM kafka('t', sample_size => 5)").masks_a_value()
+    );
+}
+
+#[test]
 fn listings_show_no_secret() {
     check(
         "SET 'shop.pwd' = 'hush'; SET shop.key = hush hush; SET 'pipeline.name' = 'mine'; SET",

@@ -2,7 +2,8 @@
 //!
 //! Errors quote scripts that do not parse, so this works on tokens. Among options, after `WITH (`, `SET` or
 //! `OPTIONS(`, only keys and harmless values are shown, and whatever does not fit `key = value` is masked. Anywhere
-//! else a string is shown, unless it stands like an option's value, but never a URL's login or parameters.
+//! else a string is shown, unless it stands like an option's value, but never a URL's login or parameters. The
+//! arguments of a connector's function are treated like options.
 
 use std::ops::Range;
 
@@ -12,6 +13,9 @@ use super::scan::{Kind, Piece, pieces};
 
 /// Hints whose pairs are about tables and times.
 const HARMLESS_HINTS: [&str; 2] = ["STATE_TTL", "LOOKUP"];
+
+/// Table functions whose arguments are a connector's options.
+const CONNECTOR_FUNCTIONS: [&str; 3] = ["jdbc", "kafka", "iceberg_scan"];
 
 /// SQL as it may be shown.
 pub struct Redaction<'a> {
@@ -36,12 +40,23 @@ impl<'a> Redaction<'a> {
                 {
                     redaction.options(&tokens, at, &[",", ")", ";"])
                 }
+                [.., word, open]
+                    if open.is("(")
+                        && CONNECTOR_FUNCTIONS.iter().any(|name| word.value().eq_ignore_ascii_case(name))
+                        && starts_arguments(&tokens[at..]) =>
+                {
+                    redaction.arguments(&tokens, at)
+                }
                 [set] if set.is("SET") => redaction.options(&tokens, at, &[";"]),
                 [.., end, set] if end.is(";") && set.is("SET") => redaction.options(&tokens, at, &[";"]),
                 _ => at,
             };
             if tokens.get(at).is_some_and(|token| token.kind == Kind::Text) {
                 redaction.string(&tokens[..at], tokens[at]);
+            } else if let (Some(value), Some(key)) = (tokens.get(at), parameter(&tokens[..at]))
+                && is_secret(&key.value())
+            {
+                redaction.replace(&[*value], value.text, MASK.to_owned());
             }
             at += 1;
         }
@@ -151,6 +166,31 @@ impl<'a> Redaction<'a> {
         at
     }
 
+    /// Goes through the arguments of a connector's function that start at `start`, and says where they end.
+    fn arguments(&mut self, tokens: &[Piece<'_>], start: usize) -> usize {
+        let mut depth = 0;
+        let is_inside = |token: &&Piece<'_>| {
+            depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+            depth >= 0 && !token.is(";")
+        };
+        let end = start + tokens[start..].iter().take_while(is_inside).count();
+        for (position, argument) in tokens[start..end].split(|token| token.is(",")).enumerate() {
+            let signs = argument.iter().skip(1).take_while(|token| is_sign(token)).count();
+            match argument {
+                [] => {}
+                [subject] if position == 0 && subject.kind == Kind::Text => self.string(&[], *subject),
+                [key, rest @ ..] if signs > 0 && signs < rest.len() => {
+                    let (value, written) = (&rest[signs..], self.spelled(&rest[signs..]));
+                    let shown =
+                        if value.len() == 1 { masked(&key.value(), &written) } else { MASK.to_owned() };
+                    self.replace(value, &written, shown);
+                }
+                _ => self.replace(argument, "", MASK.to_owned()),
+            }
+        }
+        end
+    }
+
     /// A string that is not among options.
     fn string(&mut self, before: &[Piece<'_>], string: Piece<'_>) {
         let is_in_harmless_hint = || {
@@ -159,7 +199,7 @@ impl<'a> Redaction<'a> {
         };
         let value = string.value();
         let shown = match before {
-            [.., key, equals, arrow] if equals.is("=") && arrow.is(">") => masked(&key.value(), &value),
+            [.., key, _, _] if parameter(before).is_some() => masked(&key.value(), &value),
             [.., key, equals] if equals.is("=") && key.kind == Kind::Text && !is_in_harmless_hint() => {
                 masked(&key.value(), &value)
             }
@@ -191,6 +231,22 @@ impl<'a> Redaction<'a> {
             self.masks_a_value = true;
         }
     }
+}
+
+/// The name that these tokens end with, if `=>` or another dialect's `:=` follows it.
+fn parameter<'t, 'a>(tokens: &'t [Piece<'a>]) -> Option<&'t Piece<'a>> {
+    let [.., name, first, second] = tokens else { return None };
+    matches!((first.text, second.text), ("=", ">") | (":", "=")).then_some(name)
+}
+
+fn is_sign(token: &Piece<'_>) -> bool {
+    matches!(token.text, "=" | ">" | ":")
+}
+
+/// As against the columns of a table that has a function's name.
+fn starts_arguments(tokens: &[Piece<'_>]) -> bool {
+    tokens.first().is_some_and(|first| first.kind == Kind::Text || first.is("\""))
+        || tokens.get(1).is_some_and(is_sign)
 }
 
 /// The first token, and each further one for as long as it `goes_on` from the last.
