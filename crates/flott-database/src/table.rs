@@ -82,6 +82,8 @@ pub struct DatabaseTable {
     pub is_transactional: bool,
     /// Whether SQLite numbers its rows.
     pub has_row_ids: bool,
+    /// Whether its primary key names a collation, so that comparing the key's columns may not tell rows apart.
+    pub has_collated_key: bool,
 }
 
 impl DatabaseTable {
@@ -97,6 +99,7 @@ impl DatabaseTable {
             id,
             is_transactional: true,
             has_row_ids: false,
+            has_collated_key: false,
         }
     }
 

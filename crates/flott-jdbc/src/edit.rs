@@ -102,9 +102,7 @@ impl JdbcEditor {
             changed += keys.len() as u64;
             let Some((_, assign)) = &edit.assignments else {
                 if !keys.is_empty() {
-                    connection
-                        .execute(&format!("DELETE FROM {} WHERE {}", table.quoted, keys.join(" OR ")))
-                        .await?;
+                    change(connection, &format!("DELETE FROM {}", table.quoted), keys.iter()).await?;
                 }
                 continue;
             };
@@ -129,15 +127,26 @@ impl JdbcEditor {
                 }
                 alike.push((settings, key));
             }
-            for (settings, keys) in alike.into_iter().into_group_map().into_iter().sorted() {
-                connection
-                    .execute(&format!(
-                        "UPDATE {} SET {settings} WHERE {}",
-                        table.quoted,
-                        keys.iter().join(" OR ")
-                    ))
-                    .await?;
+            // The order of the rows counts for a unique column.
+            for run in alike.chunk_by(|(a, _), (b, _)| a == b) {
+                let statement = format!("UPDATE {} SET {}", table.quoted, run[0].0);
+                change(connection, &statement, run.iter().map(|&(_, key)| key)).await?;
             }
         }
     }
+}
+
+/// Runs a statement on some rows, each of which one of `keys` must find alone.
+async fn change(
+    connection: &mut Connection,
+    statement: &str,
+    mut keys: impl ExactSizeIterator<Item = &String>,
+) -> Result<()> {
+    let meant = keys.len() as u64;
+    if connection.execute(&format!("{statement} WHERE {}", keys.join(" OR "))).await? > meant {
+        return Err(Error::invalid(
+            "its primary key finds several rows in place of one, so nothing was done",
+        ));
+    }
+    Ok(())
 }

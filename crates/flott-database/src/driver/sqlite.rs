@@ -93,8 +93,14 @@ pub(super) async fn describe(connection: &mut Connection, name: &str) -> Result<
     let sql = format!("SELECT 1 FROM pragma_table_list({literal}) WHERE type = 'table' AND NOT wr");
     let has_row_ids =
         !connection.query(&sql).await?.is_empty() && columns.iter().all(|column| column.name != "_rowid_");
+    // No pragma gives a column's own collation.
+    let sql = format!("SELECT upper(sql) FROM sqlite_master WHERE name = {literal} COLLATE NOCASE");
+    let declared: String =
+        connection.query(&sql).await?.iter().map(|row| row.text(0).split_whitespace().join("")).collect();
+    let mut keys = declared.split("PRIMARYKEY(").skip(1).filter_map(|rest| rest.split(')').next());
+    let has_collated_key = keys.any(|key| key.contains("COLLATE"));
     let table = DatabaseTable::new(Dialect::Sqlite, Dialect::Sqlite.identifier(name), columns);
-    Ok(Some(DatabaseTable { primary_key, has_row_ids, ..table }))
+    Ok(Some(DatabaseTable { primary_key, has_row_ids, has_collated_key, ..table }))
 }
 
 /// The first four are SQLite's own rules of affinity.

@@ -26,6 +26,7 @@ const MARK: &str = "flott.edit-id";
 pub(crate) struct IcebergEditor {
     loader: TableLoader,
     declared: Schema,
+    declared_key: Vec<usize>,
     options: WriteOptions,
 }
 
@@ -41,14 +42,20 @@ impl IcebergEditor {
                 "with '{key}' it shows its past, which cannot be changed"
             )));
         }
-        Ok(Self { loader, declared: table.schema.clone(), options: WriteOptions::read(&table.options)? })
+        Ok(Self {
+            loader,
+            declared: table.schema.clone(),
+            declared_key: table.primary_key.clone(),
+            options: WriteOptions::read(&table.options)?,
+        })
     }
 }
 
 impl TableEditor for IcebergEditor {
     fn edit(&self, edit: &RowEdit) -> Result<u64> {
-        let (Some(table), branch) = (self.loader.find()?, self.options.branch()) else { return Ok(0) };
+        let (table, branch) = (self.loader.load_existing()?, self.options.branch());
         table.check_writable()?;
+        self.check_keeps_key(&table, edit)?;
         let Some(start) = table.head(branch) else { return Ok(0) };
         let files = manifest::files_of(&table, start)?;
         let by_path: HashMap<_, _> = files.iter().map(|live| (live.file.path.as_str(), live)).collect();
@@ -78,6 +85,22 @@ impl TableEditor for IcebergEditor {
 }
 
 impl IcebergEditor {
+    /// Nothing would keep two rows from getting the same key.
+    fn check_keeps_key(&self, table: &Table, edit: &RowEdit) -> Result<()> {
+        let schema = table.metadata.current_schema();
+        let key = schema.identifier_field_ids().filter_map(|id| schema.name_by_field_id(id)).collect_vec();
+        for column in edit.assignments.iter().flat_map(|(columns, _)| columns) {
+            let name = &self.declared[*column].name;
+            if self.declared_key.contains(column) || key.contains(&name.as_str()) {
+                return Err(Error::unsupported(format_args!(
+                    "an UPDATE of `{name}`, which is in the primary key of {}, is not supported",
+                    table.name
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// `before` has the files that the statement started from.
     fn commit(&self, before: &[LiveFile], replaced: &HashSet<&str>, added: &NewFiles) -> Result<()> {
         let (id, branch) = (uuid::Uuid::new_v4().to_string(), self.options.branch());

@@ -51,7 +51,7 @@ impl ScanQuery {
             !table.columns[column].nullable && database.key_literal(&table.columns[column], b"0").is_some()
         };
         let key = match &table.primary_key {
-            key if !key.is_empty() && key.iter().all(is_usable) => {
+            key if !key.is_empty() && !table.has_collated_key && key.iter().all(is_usable) => {
                 key.iter().map(|&column| qualified(&table, column)).collect()
             }
             _ => Vec::from_iter(table.has_row_ids.then(|| "t._rowid_".to_owned())),

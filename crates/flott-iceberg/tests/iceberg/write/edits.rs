@@ -18,16 +18,18 @@ fn edits_follow_a_model_in_tables_with_deletes_of_every_kind() {
             write_history(&mut lake, &table, upserts, seed).rows().iter().map(numbers).collect_vec();
         let deleted = model.extract_if(.., |row| row[0] % 3 == 0).count();
         lake.check(&format!("DELETE FROM {table} WHERE MOD(k, 3) = 0"), &[&deleted.to_string()]);
+        let (shift, moves) = if key.contains("part") { (0, "") } else { (7, "part = part + 7,") };
         let updated = model
             .iter_mut()
             .filter(|row| row[0] > 4)
-            .map(|row| (row[1], row[2]) = (row[1] + 7, row[1]))
+            .map(|row| (row[1], row[2]) = (row[1] + shift, row[1]))
             .count();
         lake.check(
-            &format!("UPDATE {table} AS t SET part = part + 7, v = t.part WHERE k > 4"),
+            &format!("UPDATE {table} AS t SET {moves} v = t.part WHERE k > 4"),
             &[&updated.to_string()],
         );
         assert!(deleted > 0 && updated > 0);
+        lake.check_fails(&format!("UPDATE {table} SET k = 1"), &["`k`", "primary key"]);
         let rows = |least| {
             model.iter().filter(|row| row[1] >= least).map(|row| row.iter().join(",")).sorted().collect_vec()
         };
@@ -68,6 +70,12 @@ fn only_the_files_with_a_matching_row_are_replaced() {
     lake.check_fails("DELETE FROM t WHERE n IN (SELECT 1)", &["subquery"]);
     lake.check_fails("DELETE FROM `t$files`", &["metadata table"]);
     lake.check_fails("DELETE FROM t /*+ OPTIONS('snapshot-id' = '1') */", &["its past"]);
+    let misspelt = format!(
+        "CREATE TEMPORARY TABLE d (n INT) WITH ('connector' = 'iceberg', 'catalog-name' = 'c', 'catalog-type' = 'hadoop',
+           'warehouse' = '{}', 'catalog-table' = 'misspelt'); DELETE FROM d",
+        lake.folder.path().display()
+    );
+    lake.check_fails(&misspelt, &["misspelt"]);
     lake.check_fails("ALTER TABLE t DROP PARTITION (part = 'a')", &["DELETE"]);
     assert_eq!((lake.files("t", "data"), lake.summaries("t").len()), (files, 3));
 }
