@@ -47,7 +47,7 @@ mod text;
 pub use delegation::{S3Delegation, S3Keys, SignableRequest};
 pub use error::{Error, Result};
 pub use feed::Feed;
-pub use fs::{FileStatus, FileSystem, GLOBS, OutputFile, is_compressed, is_hidden};
+pub use fs::{FileStatus, FileSystem, GLOBS, OutputFile, Replacement, is_compressed, is_hidden};
 pub use inode::followed_file_id;
 pub use input::InputFile;
 pub use location::Location;

@@ -1,6 +1,7 @@
 //! Patterns and lists of files, `COPY`, and a table's partitions.
 
 use std::fs;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
 
 use crate::support::Folder;
 
@@ -46,6 +47,9 @@ fn patterns_and_lists_read_each_file_that_they_match_once() {
         check(&folder, &format!("SELECT SUM(n) FROM {paths}"), &[&sum.to_string()]);
     }
     check(&folder, "SELECT n FROM 'logs/**/*.csv' WHERE `day` = 2", &["32"]);
+    symlink("day=2", folder.path("logs/current")).unwrap();
+    check(&folder, "SELECT n, `day` FROM 'logs/**/*.csv' ORDER BY n", &["16,1", "32,2"]);
+    check(&folder, "SELECT SUM(n) FROM 'logs/**/*.csv'", &["48"]);
     check(&folder, "DESCRIBE ['a.csv', 'b.csv']", &["n,BIGINT,TRUE,,,"]);
     check_fails(&folder, "SELECT * FROM ['a.csv', 'gone*.csv']", "no file matches");
     check_fails(&folder, "SELECT * FROM 'logs/day=1/*'", "its format is not that of");
@@ -80,6 +84,58 @@ fn a_copy_in_each_format_reads_back_the_same() {
         COPY (SELECT COUNT(*), 'x' FROM 't.json') TO 'count.txt' (FORMAT csv, HEADER false, DELIMITER ';')";
     check(&folder, updating, &["1"]);
     assert_eq!(read("count.txt"), "2;x\n");
+}
+
+#[test]
+fn a_copy_to_csv_keeps_rows_that_look_empty_or_like_the_header() {
+    let folder = Folder::new();
+    for (rows, text, count) in [
+        ("(NULL), (''), ('x'), (NULL)) AS t(a)", "a\n\n\"\"\nx\n\n", "4"),
+        ("(1), (NULL), (2)) AS t(a)", "a\n1\n\n2\n", "3"),
+        (
+            "(NULL, NULL), ('', ''), ('a', 'b$'), ('x', '')) AS t(a, b)",
+            "a,b\n\"\",\n\"\",\"\"\na,\"b$\"\nx,\"\"\n",
+            "4",
+        ),
+        ("('a', 'b'), ('x', NULL)) AS t(a, b)", "a,b\n\"a\",b\nx,\n", "2"),
+    ] {
+        check(
+            &folder,
+            &format!("COPY (SELECT * FROM (VALUES {rows}) TO 't.csv'; SELECT COUNT(*) FROM 't.csv'"),
+            &[count],
+        );
+        assert_eq!(fs::read_to_string(folder.path("t.csv")).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_copy_to_parquet_keeps_the_types_of_timestamps() {
+    let folder = Folder::new();
+    let copy = "SET 'table.local-time-zone' = 'Asia/Tokyo';
+        COPY (SELECT TO_TIMESTAMP_LTZ(1500, 3) AS a, TIMESTAMP '9999-12-31 23:59:59.999999' AS b,
+                     TIMESTAMP '2024-01-01 00:00:00.123456789' AS c) TO 't.parquet';";
+    let values = "1970-01-01 09:00:01.500,9999-12-31 23:59:59.999999,2024-01-01 00:00:00.123456789";
+    check(&folder, &format!("{copy} SELECT CAST(a AS STRING), b, c FROM 't.parquet'"), &[values]);
+    let types = "SELECT TYPEOF(a), TYPEOF(b), TYPEOF(c) FROM 't.parquet'";
+    check(&folder, types, &["TIMESTAMP_LTZ(3),TIMESTAMP(6),TIMESTAMP(9)"]);
+}
+
+#[test]
+fn a_copy_keeps_permissions_and_links_and_replaces_only_a_file() {
+    let folder = Folder::new();
+    folder.write("real/old.csv", "old\n");
+    fs::set_permissions(folder.path("real/old.csv"), fs::Permissions::from_mode(0o440)).unwrap();
+    for name in ["old.csv", "new.csv"] {
+        symlink(format!("real/{name}"), folder.path(name)).unwrap();
+        check(&folder, &format!("COPY (SELECT 1 AS n) TO '{name}'"), &["1"]);
+        assert!(folder.path(name).is_symlink());
+        assert_eq!(fs::read_to_string(folder.path(name)).unwrap(), "n\n1\n");
+    }
+    assert_eq!(fs::metadata(folder.path("old.csv")).unwrap().permissions().mode() & 0o777, 0o440);
+    assert!(std::process::Command::new("mkfifo").arg(folder.path("pipe.csv")).status().unwrap().success());
+    check_fails(&folder, "COPY (SELECT 1) TO 'pipe.csv'", "a pipe or a device");
+    assert!(fs::metadata(folder.path("pipe.csv")).unwrap().file_type().is_fifo());
+    check_fails(&folder, "COPY (SELECT 1 / (n - 1) FROM 'old.csv') TO 'real' (FORMAT csv)", "is a folder");
 }
 
 #[test]

@@ -17,6 +17,13 @@ fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 
+fn real_location(location: &Location) -> Location {
+    match location {
+        Location::Local(path) => path.canonicalize().map_or_else(|_| location.clone(), Location::Local),
+        Location::S3 { .. } => location.clone(),
+    }
+}
+
 impl FileSystem {
     /// The folder that all of `paths` lie in, and their patterns from there; `None` for one plain path.
     ///
@@ -66,8 +73,13 @@ impl FileSystem {
                 return Err(Error::Invalid(format!("no file matches {}", root.join(pattern))));
             }
         }
+        // Of the paths that links give a file, its own is kept, since its folders may name its partition.
+        let mut files = Vec::from_iter(files.into_iter().map(|file| (real_location(&file.location), file)));
+        files
+            .sort_by_cached_key(|(real, file)| (real.clone(), *real != file.location, file.location.clone()));
+        files.dedup_by(|(a, _), (b, _)| a == b);
+        let mut files = Vec::from_iter(files.into_iter().map(|(_, file)| file));
         files.sort_by(|a, b| a.location.cmp(&b.location));
-        files.dedup_by(|a, b| a.location == b.location);
         Ok(files)
     }
 

@@ -3,6 +3,7 @@
 mod checkpoints;
 mod glob;
 mod local;
+mod replace;
 #[cfg_attr(not(feature = "s3"), path = "without_s3.rs")]
 mod s3;
 
@@ -15,6 +16,7 @@ use flott_runtime::{Settings, Storage};
 use serde::{Deserialize, Serialize};
 
 pub use self::glob::GLOBS;
+pub use self::replace::Replacement;
 use crate::{Error, InputFile, Location, Result};
 
 /// What a listing knows of a file: enough to notice later that it has changed.

@@ -16,11 +16,18 @@ pub(super) struct CsvEncoder {
     csv: Csv,
     spelling: Spelling,
     header_is_due: bool,
+    /// The line of names, once it is written.
+    header: Option<String>,
 }
 
 impl CsvEncoder {
     pub(super) fn new(csv: Csv, plain_decimals: bool, header: bool) -> Self {
-        Self { spelling: Spelling { plain_decimals, standard: csv.standard }, csv, header_is_due: header }
+        Self {
+            spelling: Spelling { plain_decimals, standard: csv.standard },
+            csv,
+            header_is_due: header,
+            header: None,
+        }
     }
 
     fn write_value(&self, out: &mut String, cell: &Cell<'_>) {
@@ -42,6 +49,9 @@ impl CsvEncoder {
     fn write_field(&self, line: &mut String, scratch: &mut String, cells: &Cells<'_>, row: usize) {
         scratch.clear();
         match cells.get(row) {
+            Cell::Text("") if self.csv.quotes_empty => {
+                return self.csv.framing.dialect.write_quoted(line, "");
+            }
             Cell::Text(text) => return self.csv.framing.dialect.write_text(line, text),
             Cell::Array(elements, rows) => self.write_list(scratch, rows.map(|row| elements.get(row))),
             Cell::Row(_, fields) => self.write_list(scratch, fields.iter().map(|field| field.get(row))),
@@ -55,6 +65,36 @@ impl CsvEncoder {
             cell => return self.write_value(line, &cell),
         }
         self.csv.framing.dialect.write_text(line, scratch);
+    }
+
+    fn write_name(&self, line: &mut String, name: &str) {
+        let dialect = &self.csv.framing.dialect;
+        let is_plain = |character: char| {
+            (character.is_alphanumeric() || "_$ ".contains(character))
+                && character != dialect.delimiter.character
+        };
+        // Readers take a quoted header for the sign of a writer that quotes its empty lines too.
+        if self.csv.quotes_empty && name.chars().all(is_plain) {
+            line.push_str(name);
+        } else {
+            dialect.write_text(line, name);
+        }
+    }
+
+    /// Quotes the first field of a row that would be skipped as an empty one or as a repeated header.
+    fn keep_apart(&self, line: &mut String) {
+        let dialect = &self.csv.framing.dialect;
+        let delimiter = dialect.delimiter.character;
+        let is_skipped =
+            line.chars().all(|character| character == delimiter) || self.header.as_ref() == Some(line);
+        if is_skipped
+            && self.csv.schema.len() > 1
+            && let Some(quote) =
+                dialect.quote.map(|quote| quote.character).filter(|&quote| !line.starts_with(quote))
+        {
+            line.insert(line.find(delimiter).unwrap_or(0), quote);
+            line.insert(0, quote);
+        }
     }
 }
 
@@ -70,6 +110,12 @@ impl Dialect {
         if !is_long && !text.contains(is_special) {
             return out.push_str(text);
         }
+        self.write_quoted(out, text);
+    }
+
+    fn write_quoted(&self, out: &mut String, text: &str) {
+        let Some(quoting) = self.quote else { return out.push_str(text) };
+        let (quote, escape) = (quoting.character, self.escape.map(|escape| escape.character));
         out.push(quote);
         let doubled = [quoting.first(), self.escape.unwrap_or(quoting).first()];
         if find(text.as_bytes(), 0, doubled) == text.len() {
@@ -95,9 +141,10 @@ impl RecordEncoder for CsvEncoder {
         };
         if std::mem::take(&mut self.header_is_due) {
             for column in self.csv.schema.iter() {
-                self.csv.framing.dialect.write_text(&mut line, &column.name);
+                self.write_name(&mut line, &column.name);
                 line.push(delimiter);
             }
+            self.header = Some(line.clone());
             end_line(&mut line);
         }
         let columns = Cells::of_columns(&self.csv.schema, batch.columns());
@@ -105,6 +152,9 @@ impl RecordEncoder for CsvEncoder {
             for cells in &columns {
                 self.write_field(&mut line, &mut scratch, cells, row);
                 line.push(delimiter);
+            }
+            if self.csv.quotes_empty {
+                self.keep_apart(&mut line);
             }
             end_line(&mut line);
         }

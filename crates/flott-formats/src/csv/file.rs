@@ -184,7 +184,10 @@ pub(super) fn cut(csv: &Csv, file: &InputFile, piece_bytes: u64) -> Result<Vec<R
 
 pub(super) fn open(csv: &Csv, piece: Piece<'_>) -> Result<Box<dyn FileDecoder>> {
     let start = piece.resume.map_or(piece.range.start, |position| position.offset);
-    let (lines, header) = Lines::open_rows(piece.file, &csv.framing, start..piece.content_end())?;
+    let (mut lines, header) = Lines::open_rows(piece.file, &csv.framing, start..piece.content_end())?;
+    if csv.has_blank_rows() && header.as_ref().is_some_and(|header| header.0.len() == 1) {
+        lines.skipped.empty_rows = csv.framing.skip_empty_rows == Some(true);
+    }
     let decoder = match header {
         None => CsvDecoder::by_position(csv.clone(), piece.columns),
         Some(header) => CsvDecoder::by_name(csv.clone(), piece.columns, &header).map_err(|cause| {

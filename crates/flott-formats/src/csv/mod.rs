@@ -62,6 +62,8 @@ struct Csv {
     array_delimiter: String,
     null_literal: Option<String>,
     empty_is_null: bool,
+    /// Whether a writer uses quotes to tell empty text from `NULL`, and rows from the lines that readers skip.
+    quotes_empty: bool,
     ignore_errors: bool,
     ignore_extra_fields: bool,
     allow_trailing_delimiter: bool,
@@ -94,6 +96,7 @@ pub(super) fn create(options: &TableOptions, prefix: &str, schema: &Schema) -> R
         array_delimiter: array_delimiter.unwrap_or_else(|| ";".to_owned()),
         null_literal: options.get(&key("null-literal")).map(str::to_owned),
         empty_is_null: flag("empty-string-as-null", false)?,
+        quotes_empty: flag("quote-empty", false)?,
         ignore_errors: flag("ignore-parse-errors", false)?,
         ignore_extra_fields: flag("ignore-trailing-unmappable", false)?,
         allow_trailing_delimiter: flag("allow-trailing-comma", true)?,
@@ -183,6 +186,12 @@ fn java_character(text: &str) -> Option<char> {
 }
 
 impl Csv {
+    /// Whether the table has one column, and a blank line is a value of it.
+    fn has_blank_rows(&self) -> bool {
+        let blank_is_null = self.empty_is_null || self.null_literal.as_deref() == Some("");
+        self.schema.len() == 1 && (blank_is_null || self.schema[0].ty.kind.is_string())
+    }
+
     fn checked_for_writing(&self) -> Result<Self> {
         if self.framing.dialect.text.charset != Charset::UTF_8
             || self.framing.dialect.title_lines > 0

@@ -257,7 +257,7 @@ impl Symbol {
     }
 
     #[inline]
-    fn is_at(&self, text: &[u8], at: usize) -> bool {
+    pub(super) fn is_at(&self, text: &[u8], at: usize) -> bool {
         text.get(at) == Some(&self.first()) && (self.len == 1 || text[at..].starts_with(self.as_bytes()))
     }
 }

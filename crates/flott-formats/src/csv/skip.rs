@@ -49,11 +49,15 @@ impl Skipped {
     fn examine(&self, record: &[u8], dialect: &Dialect) -> bool {
         let Ok(text) = str::from_utf8(record) else { return false };
         let (delimiter, quote) = (dialect.delimiter.character, dialect.quote.map(|quote| quote.character));
-        // Alone on its line, `""` is how a writer tells an empty value from a blank line.
-        let is_quoted_nothing =
-            |field: &str| field.chars().map(Some).eq([quote; 2]) && text.contains(delimiter);
-        let is_empty = |field: &str| field.trim_ascii().is_empty() || is_quoted_nothing(field.trim_ascii());
-        self.empty_rows && text.split(delimiter).all(is_empty)
+        let is_blank = |field: &str| field.trim_ascii().is_empty();
+        let is_quoted_nothing = |field: &str| field.trim_ascii().chars().map(Some).eq([quote; 2]);
+        // Unless a writer quotes everything, `""` is how it tells a row from an empty line.
+        let quotes_all = || {
+            let is_quoted = |header: &[u8]| dialect.quote.is_some_and(|quote| quote.is_at(header, 0));
+            text.contains(delimiter) && self.header.as_deref().is_none_or(is_quoted)
+        };
+        let fields = || text.split(delimiter);
+        self.empty_rows && (fields().all(is_blank) || fields().all(is_quoted_nothing) && quotes_all())
             || self.header.as_deref() == Some(record)
             || self.pattern.as_ref().is_some_and(|pattern| pattern.is_match(text).unwrap_or(false))
     }

@@ -2,6 +2,7 @@
 
 use flott_files::InputFile;
 use flott_runtime::Result;
+use flott_table::PlanVersion;
 use itertools::Itertools;
 
 use super::evidence::is_value;
@@ -124,7 +125,7 @@ pub(super) fn settle_header(file: &InputFile, choices: &mut Choices) -> Result<H
     if choices.options().flag("csv.header")? == Some(true) {
         return Ok(Header(names));
     }
-    if !is_part_file(file) {
+    if !is_part_file(file) && (names.len() > 1 || choices.version() == PlanVersion::V1) {
         choices.settle("csv.skip-empty-rows", "true");
     }
     Ok(Header(vec![String::new(); names.len()]))

@@ -22,6 +22,7 @@ use parquet::basic::{Compression, TimeUnit};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 
 pub(super) use self::columns::stored_columns;
+use self::schema::TimestampForm;
 use super::records::{RecordDecoder, RecordEncoder};
 use super::{Codec, FileDecoder, FileEncoder, Piece, check_types};
 use flott_table::TableOptions;
@@ -32,8 +33,7 @@ struct Parquet {
     schema: Schema,
     /// Flink stores the instant at which this zone's clocks show a timestamp.
     zone: SessionZone,
-    /// The unit of timestamps that are written as `INT64`, and not as `INT96`.
-    int64_unit: Option<TimeUnit>,
+    timestamps: TimestampForm,
     /// Whether a column that a file lacks may be one whose name differs in case.
     ignores_case: bool,
     row_group_bytes: usize,
@@ -51,7 +51,13 @@ pub(super) fn create(options: &TableOptions, prefix: &str, schema: &Schema) -> R
         Ok::<_, Error>(options.size(&key(name))?.map_or(default, |size| size.max(1) as usize))
     };
     let units = [("millis", TimeUnit::MILLIS), ("micros", TimeUnit::MICROS), ("nanos", TimeUnit::NANOS)];
-    let unit = options.choice(&key("timestamp.time.unit"), &units)?.unwrap_or(TimeUnit::MICROS);
+    let unit = options.choice(&key("timestamp.time.unit"), &units)?;
+    let is_typed = options.flag(&key("write.typed-timestamps"))? == Some(true);
+    let timestamps = match options.flag(&key("write.int64.timestamp"))? {
+        None | Some(true) if is_typed => TimestampForm::Typed(unit),
+        Some(true) => TimestampForm::Int64(unit.unwrap_or(TimeUnit::MICROS)),
+        _ => TimestampForm::Int96,
+    };
     let codecs = [
         ("UNCOMPRESSED", Compression::UNCOMPRESSED),
         ("SNAPPY", Compression::SNAPPY),
@@ -80,7 +86,7 @@ pub(super) fn create(options: &TableOptions, prefix: &str, schema: &Schema) -> R
         } else {
             SessionZone::system()
         },
-        int64_unit: (options.flag(&key("write.int64.timestamp"))? == Some(true)).then_some(unit),
+        timestamps,
         ignores_case: options.flag(&key("ignore-case"))?.unwrap_or(false),
         row_group_bytes: bytes("block.size", 128 << 20)?,
         properties,

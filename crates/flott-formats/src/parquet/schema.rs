@@ -12,20 +12,43 @@ use flott_table::types::{Field, Kind};
 pub(super) const INT96_BYTES: i32 = 12;
 pub(super) const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 
-pub(super) fn of_table(fields: &[Field], int64_unit: Option<TimeUnit>) -> Result<SchemaDescriptor> {
+/// How timestamps are written.
+#[derive(Clone, Copy)]
+pub(super) enum TimestampForm {
+    Int96,
+    /// Flink marks no column as one of instants.
+    Int64(TimeUnit),
+    /// As Parquet's specification has it. Without a unit, each column has that of its precision.
+    Typed(Option<TimeUnit>),
+}
+
+impl TimestampForm {
+    /// `None` for an `INT96`.
+    pub(super) fn unit(self, precision: u8) -> Option<TimeUnit> {
+        Some(match (self, precision) {
+            (Self::Int96, _) => return None,
+            (Self::Int64(unit) | Self::Typed(Some(unit)), _) => unit,
+            (_, ..=3) => TimeUnit::MILLIS,
+            (_, 4..=6) => TimeUnit::MICROS,
+            _ => TimeUnit::NANOS,
+        })
+    }
+}
+
+pub(super) fn of_table(fields: &[Field], timestamps: TimestampForm) -> Result<SchemaDescriptor> {
     let root =
-        Type::group_type_builder("flink_schema").with_fields(of_fields(fields, int64_unit)?).build()?;
+        Type::group_type_builder("flink_schema").with_fields(of_fields(fields, timestamps)?).build()?;
     Ok(SchemaDescriptor::new(Arc::new(root)))
 }
 
-fn of_fields(fields: &[Field], int64_unit: Option<TimeUnit>) -> Result<Vec<TypePtr>> {
+fn of_fields(fields: &[Field], timestamps: TimestampForm) -> Result<Vec<TypePtr>> {
     fields
         .iter()
-        .map(|field| of_kind(&field.name, &field.ty.kind, Repetition::OPTIONAL, int64_unit))
+        .map(|field| of_kind(&field.name, &field.ty.kind, Repetition::OPTIONAL, timestamps))
         .collect()
 }
 
-fn of_kind(name: &str, kind: &Kind, repetition: Repetition, int64_unit: Option<TimeUnit>) -> Result<TypePtr> {
+fn of_kind(name: &str, kind: &Kind, repetition: Repetition, timestamps: TimestampForm) -> Result<TypePtr> {
     let group = |name, repetition, logical, fields| {
         let group = Type::group_type_builder(name).with_repetition(repetition).with_logical_type(logical);
         group.with_fields(fields).build().map(Arc::new)
@@ -34,8 +57,8 @@ fn of_kind(name: &str, kind: &Kind, repetition: Repetition, int64_unit: Option<T
         group(name, repetition, Some(logical), vec![group(inner, Repetition::REPEATED, None, fields)?])
     };
     if let Some((key, value)) = kind.entry_types() {
-        let key = of_kind("key", &key.kind, Repetition::REQUIRED, int64_unit)?;
-        let value = of_kind("value", &value.kind, Repetition::OPTIONAL, int64_unit)?;
+        let key = of_kind("key", &key.kind, Repetition::REQUIRED, timestamps)?;
+        let value = of_kind("value", &value.kind, Repetition::OPTIONAL, timestamps)?;
         return repeated(LogicalType::Map, "key_value", vec![key, value]);
     }
     let leaf = |physical, logical| {
@@ -43,9 +66,9 @@ fn of_kind(name: &str, kind: &Kind, repetition: Repetition, int64_unit: Option<T
     };
     let narrow = |bit_width| leaf(Physical::INT32, Some(LogicalType::Integer { bit_width, is_signed: true }));
     let leaf = match *kind {
-        Kind::Row(ref fields) => return group(name, repetition, None, of_fields(fields, int64_unit)?),
+        Kind::Row(ref fields) => return group(name, repetition, None, of_fields(fields, timestamps)?),
         Kind::Array(ref element) => {
-            let element = of_kind("element", &element.kind, Repetition::OPTIONAL, int64_unit)?;
+            let element = of_kind("element", &element.kind, Repetition::OPTIONAL, timestamps)?;
             return repeated(LogicalType::List, "list", vec![element]);
         }
         Kind::Variant => return variant_group(name)?.with_repetition(repetition).build().map(Arc::new),
@@ -69,9 +92,11 @@ fn of_kind(name: &str, kind: &Kind, repetition: Repetition, int64_unit: Option<T
             Physical::INT32,
             Some(LogicalType::Time { is_adjusted_to_u_t_c: true, unit: TimeUnit::MILLIS }),
         ),
-        Kind::Timestamp(_) | Kind::TimestampLtz(_) => match int64_unit {
+        Kind::Timestamp(precision) | Kind::TimestampLtz(precision) => match timestamps.unit(precision) {
             Some(unit) => {
-                leaf(Physical::INT64, Some(LogicalType::Timestamp { is_adjusted_to_u_t_c: false, unit }))
+                let is_adjusted_to_u_t_c =
+                    matches!((timestamps, kind), (TimestampForm::Typed(_), Kind::TimestampLtz(_)));
+                leaf(Physical::INT64, Some(LogicalType::Timestamp { is_adjusted_to_u_t_c, unit }))
             }
             None => leaf(Physical::INT96, None),
         },

@@ -38,7 +38,7 @@ pub(super) struct ParquetEncoder {
 
 impl ParquetEncoder {
     pub(super) fn new(parquet: Parquet) -> Result<Self> {
-        let stored = schema::of_table(&parquet.schema, parquet.int64_unit)?;
+        let stored = schema::of_table(&parquet.schema, parquet.timestamps)?;
         let mut properties = parquet.properties.clone();
         for column in stored.columns().iter().filter(|column| column.physical_type() == Physical::INT96) {
             properties = properties
@@ -167,7 +167,7 @@ impl Parquet {
 
     fn stage_timestamps(&self, array: &ArrayRef, precision: u8) -> Result<ArrayRef> {
         let stored = |ticks| self.zone.to_instant(Timestamp::from_ticks(ticks, precision));
-        let digits = match self.int64_unit {
+        let digits = match self.timestamps.unit(precision) {
             Some(TimeUnit::MILLIS) => 3,
             Some(TimeUnit::MICROS) => 6,
             Some(TimeUnit::NANOS) => 9,

@@ -154,7 +154,8 @@ fn columns_are_found_by_the_headers_names_in_every_piece() {
         " ID ,Name\n1,a\n2,b\n",
         "x,NAME,y,i_d\n,a,,1\n7,b,7,2\n",
         ",name\n1,a\n2,b\n",
-        ",\nname,id\n,\na,1\nname,id\n\"\",\"\"\nb,2\n,\n",
+        ",\nname,id\n,\na,1\nname,id\nb,2\n,\n",
+        "\"name\",\"id\"\n\"a\",\"1\"\n\"\",\"\"\n\"b\",\"2\"\n",
     ] {
         let file = table.file(content);
         for (size, rows) in (1..=file.size()).zip([1, 100].into_iter().cycle()) {

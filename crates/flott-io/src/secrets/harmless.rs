@@ -84,11 +84,11 @@ const FORMAT_OPTIONS: &str = "
     allow-comments allow-trailing-comma array-element-delimiter charset date-order decimal-separator
     disable-quote-character empty-string-as-null escape-character fail-on-missing-* field-delimiter header
     ignore-case ignore-parse-errors ignore-trailing-unmappable infer-types lenient null-literal quote-character skip-lines
-    skip-empty-rows skip-pattern trim-spaces write-bigdecimal-in-scientific-notation timestamp-format.standard
+    quote-empty skip-empty-rows skip-pattern trim-spaces write-bigdecimal-in-scientific-notation timestamp-format.standard
     multi-line map-null-key.* encode.* decode.json-parser.enabled schema-include database.include table.include
     endianness codec encoding timestamp_mapping.legacy compression batch-size block.size page.size
     dictionary.page.size enable.dictionary utc-timezone timestamp.time.unit write.int64.timestamp writer.version
-    url schema-registry.url subject schema ssl.truststore.location *-auth.credentials-source";
+    write.typed-timestamps url schema-registry.url subject schema ssl.truststore.location *-auth.credentials-source";
 
 pub(super) fn is_harmless(key: &str) -> bool {
     let key = plain(key);

@@ -16,13 +16,19 @@ use crate::{Error, Result};
 
 /// A change to a table's rows, with expressions over its columns that are not computed.
 pub struct BoundEdit {
-    pub(crate) table: Arc<Table>,
+    /// The one that is changed.
+    pub table: Arc<Table>,
     pub(crate) condition: Option<Expr>,
     /// None for a `DELETE`.
     pub(crate) assignments: Vec<(usize, Expr)>,
 }
 
 impl BoundEdit {
+    /// Whether doing it twice is the same as doing it once.
+    pub fn is_idempotent(&self) -> bool {
+        self.assignments.is_empty() && self.condition.iter().all(Expr::is_deterministic)
+    }
+
     /// The table's editor, and what to ask of it.
     pub fn connect(self, context: &QueryContext) -> Result<(Arc<dyn TableEditor>, RowEdit)> {
         let Self { table, condition, assignments } = self;

@@ -19,6 +19,7 @@ mod query;
 mod rare;
 mod statement;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use flott_table::types::Type;
@@ -150,6 +151,8 @@ struct Parser<'a> {
     /// The deepest level of the tree under construction at the current depth.
     deepest: usize,
     names_file: bool,
+    /// The positions of the words that are no keywords.
+    names_taken: BTreeSet<usize>,
 }
 
 impl<'a> Parser<'a> {
@@ -166,7 +169,16 @@ impl<'a> Parser<'a> {
                 closers[opener] = position;
             }
         }
-        Ok(Self { script, tokens, closers, next: 0, depth: 0, deepest: 0, names_file: false })
+        Ok(Self {
+            script,
+            tokens,
+            closers,
+            next: 0,
+            depth: 0,
+            deepest: 0,
+            names_file: false,
+            names_taken: BTreeSet::new(),
+        })
     }
 
     fn token(&self, position: usize) -> &Token {
@@ -317,6 +329,7 @@ impl<'a> Parser<'a> {
             return Err(self.expected("a name"));
         };
         let name = Name { text: text.clone(), place: *place };
+        self.names_taken.insert(self.next);
         self.next += 1;
         Ok(name)
     }

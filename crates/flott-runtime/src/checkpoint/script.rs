@@ -43,6 +43,14 @@ impl JobOptions {
         self.in_steps(|storage, folder| storage.create(&join(folder, name), &[]).map(drop))
     }
 
+    /// Removes the noted steps whose names start so.
+    pub fn forget_steps(&self, prefix: &str) -> Result<()> {
+        self.in_steps(|storage, folder| {
+            let mut names = storage.list(folder)?.into_iter().filter(|name| name.starts_with(prefix));
+            names.try_for_each(|name| storage.remove(&join(folder, &name)))
+        })
+    }
+
     fn in_steps<T: Default>(&self, work: impl FnOnce(&dyn Storage, &str) -> Result<T>) -> Result<T> {
         let Some(folder) = self.script_folder() else { return Ok(T::default()) };
         work(self.storage(&folder)?, &join(&folder, STEPS))

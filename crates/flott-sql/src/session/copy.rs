@@ -1,6 +1,6 @@
 //! `COPY … TO 'file'`: a query whose result is one file, which appears whole or not at all.
 
-use flott_files::{FileSystem, Location, OutputFile};
+use flott_files::{FileSystem, Location, Replacement};
 use flott_formats::{FileEncoder, Format, format_of_name};
 use flott_plan::parse::ast::{CopyTo, Job};
 use flott_runtime::Result as RunResult;
@@ -12,8 +12,13 @@ use super::state::SessionState;
 use crate::{Error, Place, Result};
 
 /// The options under which `FROM 'file'` and other programs read the same values back.
-const DEFAULTS: [(&str, &str); 3] =
-    [("csv.header", "true"), ("parquet.utc-timezone", "true"), ("avro.timestamp_mapping.legacy", "false")];
+const DEFAULTS: [(&str, &str); 5] = [
+    ("csv.header", "true"),
+    ("csv.quote-empty", "true"),
+    ("parquet.utc-timezone", "true"),
+    ("parquet.write.typed-timestamps", "true"),
+    ("avro.timestamp_mapping.legacy", "false"),
+];
 
 pub(super) struct CopyTarget {
     file_system: FileSystem,
@@ -38,6 +43,8 @@ impl SessionState {
                 .with_hint("Parquet is compressed within")
                 .at(copy.path.place));
         }
+        Replacement::check(&location)
+            .map_err(|error| Error::from(flott_runtime::Error::from(error)).at(copy.path.place))?;
         let mut given =
             Vec::from_iter(copy.options.iter().map(|option| (option.key.text.clone(), option.value.clone())));
         let by_name = format_of_name(location.name());
@@ -65,47 +72,33 @@ impl SessionState {
 }
 
 impl CopyTarget {
-    pub(super) fn start(&self) -> RunResult<CopyWriter<'_>> {
-        let folder = self.location.parent().unwrap_or_else(|| self.location.clone());
-        let partial = folder.join(&format!(".flott-copy-{:016x}", fastrand::u64(..)));
-        let open = Some((self.format.file_encoder()?, self.file_system.create(&partial)?));
-        Ok(CopyWriter { target: self, partial, open, rows: 0 })
+    pub(super) fn start(&self) -> RunResult<CopyWriter> {
+        let (encoder, file) =
+            (self.format.file_encoder()?, Replacement::start(&self.file_system, &self.location)?);
+        Ok(CopyWriter { encoder, file, rows: 0 })
     }
 }
 
 /// Leaves nothing behind unless it is finished.
-pub(super) struct CopyWriter<'a> {
-    target: &'a CopyTarget,
-    partial: Location,
-    open: Option<(Box<dyn FileEncoder>, Box<dyn OutputFile>)>,
+pub(super) struct CopyWriter {
+    encoder: Box<dyn FileEncoder>,
+    file: Replacement,
     rows: u64,
 }
 
-impl CopyWriter<'_> {
+impl CopyWriter {
     pub(super) fn write(&mut self, batch: &ChangeBatch) -> RunResult<()> {
-        let Some((encoder, file)) = &mut self.open else { return Ok(()) };
         let mut bytes = Vec::new();
-        encoder.encode(batch, &mut bytes)?;
+        self.encoder.encode(batch, &mut bytes)?;
         self.rows += batch.len() as u64;
-        Ok(file.write(&bytes)?)
+        Ok(self.file.write(&bytes)?)
     }
 
     /// Gives the number of rows.
     pub(super) fn finish(mut self) -> RunResult<u64> {
-        if let Some((encoder, mut file)) = self.open.take() {
-            let mut bytes = Vec::new();
-            encoder.finish(&mut bytes)?;
-            file.write(&bytes).and_then(|()| file.finish())?;
-        }
-        self.target.file_system.rename(&self.partial, &self.target.location)?;
+        let mut bytes = Vec::new();
+        self.encoder.finish(&mut bytes)?;
+        self.file.write(&bytes).and_then(|()| self.file.finish())?;
         Ok(self.rows)
-    }
-}
-
-impl Drop for CopyWriter<'_> {
-    fn drop(&mut self) {
-        self.open = None;
-        // What stays is hidden from every reader.
-        let _ = self.target.file_system.delete(&self.partial);
     }
 }

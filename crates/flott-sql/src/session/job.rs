@@ -56,7 +56,11 @@ pub(super) struct QueryResult {
 impl PlannedJob {
     /// Whether it may write a file that a later statement reads.
     pub(super) fn writes(&self) -> bool {
-        self.result.as_ref().is_none_or(|result| result.target.is_some())
+        self.result.is_none() || self.is_copy()
+    }
+
+    pub(super) fn is_copy(&self) -> bool {
+        self.result.as_ref().is_some_and(|result| result.target.is_some())
     }
 
     /// Gives a dashboard the statement and its tables' options.

@@ -6,7 +6,7 @@ use flott_table::PlanVersion;
 use flott_table::catalog::CatalogChange;
 
 use super::job::PlannedJob;
-use super::resume::{Journal, ScriptProgress};
+use super::resume::{CatalogStep, Journal, ScriptProgress};
 use super::settings::job_options;
 use super::state::{SessionState, StatementAction};
 use crate::{Error, Place, Result};
@@ -14,7 +14,7 @@ use crate::{Error, Place, Result};
 pub(super) struct Rehearsal {
     pub jobs: Vec<PlannedJob>,
     pub progress: ScriptProgress,
-    /// Whether a statement changes an external catalog or its tables.
+    /// Whether a statement changes an external catalog or its tables, or copies to a file.
     has_side_effects: bool,
 }
 
@@ -22,7 +22,7 @@ impl Rehearsal {
     /// Leaves in `state` the warnings, and the names and the version that each statement must be planned with.
     pub(super) fn of(statements: &[Statement], journal: &Journal, state: &mut SessionState) -> Result<Self> {
         state.script = Default::default();
-        let PlannedScript { mut jobs, effects, refusals } = plan(statements, journal.clone(), state)?;
+        let PlannedScript { mut jobs, effects, steps, refusals } = plan(statements, journal.clone(), state)?;
         let mut progress = ScriptProgress::find(&mut jobs)?;
         for (place, refusal) in refusals {
             state.script.plan_versions.insert(place, *progress.earlier_plans.get(&place).ok_or(refusal)?);
@@ -32,12 +32,15 @@ impl Rehearsal {
                 progress.check_drop(path, *place, &jobs)?;
             }
         }
+        state.script.repeated = progress.check_steps(journal, &steps, &jobs)?;
+        let has_side_effects =
+            !effects.is_empty() || !state.script.repeated.is_empty() || jobs.iter().any(PlannedJob::is_copy);
         state.warnings.append(&mut progress.warnings);
         state.script.stored_names = std::mem::take(&mut progress.stored_names);
         if !state.script.stored_names.is_empty() {
             jobs = plan(statements, journal.clone(), state)?.jobs;
         }
-        let mut rehearsal = Self { jobs, progress, has_side_effects: !effects.is_empty() };
+        let mut rehearsal = Self { jobs, progress, has_side_effects };
         rehearsal.keep_earlier_plans(statements, journal, state)?;
         Ok(rehearsal)
     }
@@ -93,6 +96,7 @@ type SideEffect = (Option<CatalogChange>, Place);
 struct PlannedScript {
     jobs: Vec<PlannedJob>,
     effects: Vec<SideEffect>,
+    steps: Vec<CatalogStep>,
     /// Why the newest rules refuse each job that only earlier ones could plan.
     refusals: Vec<(Place, Error)>,
 }
@@ -101,7 +105,9 @@ fn plan(statements: &[Statement], mut journal: Journal, session: &mut SessionSta
     let (mut state, mut script) = (session.clone(), PlannedScript::default());
     for statement in statements {
         let place = statement.place;
-        let is_done = journal.step(statement, &state).is_some_and(|step| step.is_done);
+        let step = journal.step(statement, &state);
+        let is_done = step.as_ref().is_some_and(|step| step.is_done);
+        script.steps.extend(step);
         let before =
             (matches!(statement.kind, StatementKind::Job(_)) && may_resume(&state)).then(|| state.clone());
         let mut action = state.perform(statement, is_done);

@@ -34,6 +34,7 @@ pub(super) fn run<'a>(
     let mut journal = Journal::open(&statements, &first_turn.state)?;
     let mut progress = first_turn.rehearse(&statements, &journal)?.check()?;
     progress.forget_if_fresh()?;
+    journal.forget_if_fresh()?;
     let (mut own, mut turn) = (first_turn.state.script.clone(), Some(first_turn));
     let mut runner = JobRunner::new(results, jobs);
     let outcome = statements.iter().try_for_each(|statement| {
@@ -60,10 +61,14 @@ pub(super) fn run<'a>(
                         report_skipped(statement, "it ended before the checkpoint");
                         return Ok(());
                     };
-                    runner.run(*job, options)
+                    let copy = step.filter(|_| job.is_copy());
+                    runner.run(*job, options)?;
+                    copy.iter().try_for_each(|step| journal.record(step))
                 }
             }
         });
+        let is_last = statements.last().is_some_and(|last| last.place == statement.place);
+        let outcome = outcome.and_then(|()| if is_last { journal.finish() } else { Ok(()) });
         outcome.map_err(|error| error.at(statement.place))
     });
     drop(turn);
@@ -87,7 +92,7 @@ impl SessionCore {
     ) -> Result<(StatementAction, Option<CatalogStep>)> {
         let step = journal.step(statement, &self.state);
         let is_done = step.as_ref().is_some_and(|step| step.is_done);
-        if is_done && matches!(statement.kind, StatementKind::Define(_) | StatementKind::Edit(_)) {
+        if is_done && !matches!(statement.kind, StatementKind::Job(_)) {
             report_skipped(statement, "an earlier run has done it");
         }
         let action = self.state.perform(statement, is_done);

@@ -1,6 +1,6 @@
 //! What a session knows, and what each statement makes of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use flott_plan::catalog::{Catalog, InferredTables};
@@ -48,6 +48,8 @@ pub(crate) struct ScriptState {
     pub stored_names: BTreeMap<Place, StoredNames>,
     /// Those of them that keep an earlier plan.
     pub plan_versions: BTreeMap<Place, PlanVersion>,
+    /// The deletions that are done again though an earlier run has done them.
+    pub repeated: BTreeSet<Place>,
 }
 
 impl Default for SessionState {
@@ -81,7 +83,7 @@ impl SessionState {
     pub(super) fn perform(&mut self, statement: &Statement, is_done: bool) -> Result<StatementAction> {
         self.is_repeating = is_done;
         match &statement.kind {
-            StatementKind::Define(_) | StatementKind::Edit(_) if is_done => {}
+            StatementKind::Define(_) | StatementKind::Edit(_) | StatementKind::Copy(_) if is_done => {}
             StatementKind::Job(job) => {
                 let job = self.plan(job, statement.place)?;
                 return Ok(StatementAction::Run(Box::new(job.annotated(&statement.shown))));

@@ -222,13 +222,17 @@ fn doubtful_dates_wait_for_their_order() {
 #[test]
 fn empty_rows_and_repeated_headers_are_no_rows() {
     let clean = infer("a.csv", "id,n\n1,2\n2,3\n", &[]).unwrap();
-    for content in
-        ["id,n\n1,2\n,\n2,3\n,\n", ",\nid,n\n1,2\n \t, \n\"\",\"\"\n2,3\n,,", "id,n\n1,2\nid,n\n2,3\n"]
-    {
+    for content in [
+        "id,n\n1,2\n,\n2,3\n,\n",
+        ",\n\"id\",\"n\"\n1,2\n \t, \n\"\",\"\"\n2,3\n,,",
+        "id,n\n1,2\nid,n\n2,3\n",
+    ] {
         assert_eq!(infer("a.csv", content, &[]).unwrap(), clean, "{content}");
     }
     assert_eq!(infer("a.csv", "1,2\n,\n2,3\n", &[("csv.header", "false")]).unwrap().1, clean.1);
-    assert_eq!(infer("a.csv", "n\n1\n\n\"\"\n\n", &[]).unwrap().1.len(), 2);
+    assert_eq!(infer("a.csv", "\nn\n1\n\n\"\"\n\n", &[]).unwrap().1.len(), 4);
+    assert_eq!(infer("a.csv", "1\n\n2\n", &[("csv.header", "false")]).unwrap().1.len(), 3);
+    assert_eq!(infer("a.csv", "id,n\n1,2\n\"\",\n\"\",\"\"\n", &[]).unwrap().1.len(), 3);
     assert_eq!(infer("a.csv", "id,n\n1,2\n,\n", &[("csv.skip-empty-rows", "false")]).unwrap().1.len(), 2);
 }
 

@@ -13,6 +13,8 @@ pub struct Edit {
     pub assignments: Vec<(Name, Expr)>,
     /// Its `WHERE`.
     pub filter: Option<Expr>,
+    /// What follows the table's name, alike however it is spelled. It may hold a secret.
+    pub form: String,
 }
 
 /// `COPY … TO 'file'`.
@@ -24,4 +26,6 @@ pub struct CopyTo {
     pub path: Name,
     /// Those of the file's format.
     pub options: Vec<Property>,
+    /// All of it, alike however it is spelled. It may hold a secret.
+    pub form: String,
 }

@@ -1,8 +1,8 @@
-//! The statements of a script that have changed an external catalog, or a table in place, already.
+//! The statements of a script that have changed an external catalog, changed a table in place, or copied to a file.
 //!
 //! A script that resumes must not do them again: a second `DROP TABLE` would lose the rows that its jobs have
 //! committed, and a second `CREATE TABLE` would fail. Each is known by what it does to which table, so its spelling,
-//! its place and the name that the script gives the catalog play no role.
+//! its place and the name that the script gives the catalog play no role. Only digests are stored.
 
 use flott_plan::catalog::{Database, FullName};
 use flott_plan::parse::ast::{
@@ -14,22 +14,31 @@ use flott_runtime::JobOptions;
 use hashbrown::HashMap;
 use itertools::Itertools;
 
+use super::edits::RowStep;
 use crate::session::settings::job_options;
 use crate::session::state::SessionState;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Place, Result};
+
+/// Marks the steps of a script with no `INSERT`. They are kept only until it has run to its end.
+const UNFINISHED: &str = "unfinished-";
 
 /// It counts the statements that it is asked about, so each pass over a script takes a clone.
 #[derive(Clone, Default)]
 pub(crate) struct Journal {
-    /// Those of the script's first `INSERT`, beside whose checkpoints the journal lies.
+    /// Those of the script's first `INSERT`, beside whose checkpoints the journal lies, or else of its first edit.
     options: Option<JobOptions>,
+    /// What its stored names start with.
+    prefix: &'static str,
     done: Vec<String>,
     seen: HashMap<String, usize>,
 }
 
-/// A statement that is about an external catalog.
+/// A statement that changes something outside the session, and has no checkpoints.
 pub(crate) struct CatalogStep {
     name: String,
+    pub(super) place: Place,
+    /// For an edit or a `COPY`.
+    pub(super) rows: Option<RowStep>,
     /// Whether an earlier run has done it.
     pub is_done: bool,
     /// Whether it would change the catalog if what it names were there, as on a later run.
@@ -41,7 +50,13 @@ impl Journal {
         let writes = |statement: &Statement| {
             matches!(statement.kind, StatementKind::Job(Job::Inserts(_) | Job::CreateTableAs(..)))
         };
-        let Some(first) = statements.iter().position(writes) else { return Ok(Self::default()) };
+        // After a script's last statement nothing can fail.
+        let edits =
+            || statements.split_last()?.1.iter().position(|one| matches!(one.kind, StatementKind::Edit(_)));
+        let first = statements.iter().position(writes).map(|first| (first, ""));
+        let Some((first, prefix)) = first.or_else(|| Some((edits()?, UNFINISHED))) else {
+            return Ok(Self::default());
+        };
         let mut state = state.clone();
         for statement in &statements[..first] {
             if matches!(statement.kind, StatementKind::Set(_) | StatementKind::Reset(_)) {
@@ -49,7 +64,11 @@ impl Journal {
             }
         }
         let options = job_options(&state.settings).map_err(|error| error.at(statements[first].place))?;
-        Ok(Self { done: options.done_steps()?, options: Some(options), seen: HashMap::new() })
+        let own = |name: String| {
+            Some(name.strip_prefix(prefix).filter(|rest| !rest.starts_with(UNFINISHED))?.to_owned())
+        };
+        let done = options.done_steps()?.into_iter().filter_map(own).collect();
+        Ok(Self { done, options: Some(options), prefix, seen: HashMap::new() })
     }
 
     /// `state` is the session as the statement finds it.
@@ -63,10 +82,30 @@ impl Journal {
         };
         // The first release knew a statement by its text.
         let by_text = counted(&statement.written.split_whitespace().join(" "));
-        let (form, may_destroy) = parsed_form(statement, state)?;
-        let name = counted(&form);
+        let (place, rows) =
+            (statement.place, self.options.as_ref().and_then(|_| RowStep::of(statement, state)));
+        let (name, may_destroy) = match &rows {
+            Some((rows, form)) => (rows.name_prefix() + &counted(&(rows.name_prefix() + form)), false),
+            None => parsed_form(statement, state).map(|(form, may_destroy)| (counted(&form), may_destroy))?,
+        };
         let is_done = self.done.contains(&name) || self.done.contains(&by_text);
-        Some(CatalogStep { name, is_done, may_destroy })
+        let is_done = is_done && !state.script.repeated.contains(&place);
+        Some(CatalogStep { name, place, rows: rows.map(|(rows, _)| rows), is_done, may_destroy })
+    }
+
+    /// Whether a step whose name starts so has been done, and is none of these.
+    pub(super) fn has_other(&self, prefix: &str, steps: &[CatalogStep]) -> bool {
+        self.done.iter().any(|name| name.starts_with(prefix) && steps.iter().all(|step| step.name != *name))
+    }
+
+    pub(crate) fn forget_if_fresh(&self) -> Result<()> {
+        if self.options.as_ref().is_some_and(JobOptions::is_fresh) { self.finish() } else { Ok(()) }
+    }
+
+    /// Lets a script with no `INSERT` start from its beginning the next time.
+    pub(crate) fn finish(&self) -> Result<()> {
+        let options = self.options.as_ref().filter(|_| self.prefix == UNFINISHED);
+        Ok(options.map_or(Ok(()), |options| options.forget_steps(UNFINISHED))?)
     }
 
     /// A statement may fail because one that is skipped is needed again, or because it has been edited.
@@ -81,7 +120,7 @@ impl Journal {
 
     pub(crate) fn record(&self, step: &CatalogStep) -> Result<()> {
         let options = self.options.as_ref().filter(|_| !self.done.contains(&step.name));
-        Ok(options.map_or(Ok(()), |options| options.note_step(&step.name))?)
+        Ok(options.map_or(Ok(()), |options| options.note_step(&format!("{}{}", self.prefix, step.name)))?)
     }
 }
 
@@ -104,16 +143,6 @@ fn parsed_form(statement: &Statement, state: &SessionState) -> Option<(String, b
         ))
     };
     match &statement.kind {
-        StatementKind::Edit(edit) => {
-            let FullName { database, name } = FullName::of(&edit.table, current).ok()?;
-            let is_whole = edit.filter.is_none() && edit.assignments.is_empty();
-            let how = if is_whole {
-                String::new()
-            } else {
-                statement.shown.to_lowercase().split_whitespace().collect()
-            };
-            Some((format!("edit {:?} {how}", (database.name, name)), false))
-        }
         StatementKind::Job(Job::CreateTableAs(table, _)) => create(table),
         StatementKind::Define(definition) => match definition {
             Definition::CreateTable(table) => create(table),

@@ -6,6 +6,7 @@
 
 mod claims;
 mod definition;
+mod edits;
 mod journal;
 
 use std::collections::{BTreeMap, BTreeSet};
