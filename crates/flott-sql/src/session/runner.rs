@@ -32,12 +32,14 @@ pub(super) struct JobRunner {
     running: BTreeMap<Place, JobHandle>,
     /// Whether a job was told to stop or lost its reader, so that no more should start.
     stopped: bool,
+    /// Why the script fails in the end, if one job was cancelled while the others went on.
+    cancelled: Option<Error>,
 }
 
 impl JobRunner {
     pub(super) fn new(output: ResultSender, jobs: JobGroup) -> Self {
         let (sender, events) = sync_channel(WAITING_BATCHES);
-        Self { output, sender, events, jobs, running: BTreeMap::new(), stopped: false }
+        Self { output, sender, events, jobs, running: BTreeMap::new(), stopped: false, cancelled: None }
     }
 
     pub(super) fn has_stopped(&self) -> bool {
@@ -79,12 +81,12 @@ impl JobRunner {
             self.output.done();
         }
         while let Some(&place) = self.running.keys().next() {
-            if outcome.is_err() {
+            if outcome.is_err() && self.cancelled.is_none() {
                 self.running.values().for_each(JobHandle::stop);
             }
             outcome = outcome.and(self.wait(place, |_, _| Ok(())));
         }
-        outcome
+        outcome.and(self.cancelled.map_or(Ok(()), Err))
     }
 
     fn deliver(&mut self, result: &QueryResult, place: Place) -> Result<()> {
@@ -148,7 +150,18 @@ impl JobRunner {
                         {
                             self.stopped = true
                         }
-                        Err(error) => return Err(Error::from(error).at(place)),
+                        Err(error)
+                            if error.kind() == ErrorKind::Cancelled
+                                && !self.running.is_empty()
+                                && !self.jobs.is_ending() =>
+                        {
+                            self.cancelled.get_or_insert(Error::from(error).at(place));
+                            self.stopped = true;
+                        }
+                        Err(error) => {
+                            self.cancelled.take_if(|_| error.kind() != ErrorKind::Cancelled);
+                            return Err(Error::from(error).at(place));
+                        }
                     }
                 }
             }
