@@ -34,8 +34,10 @@ test("the figures move, the slow stage is marked, and a savepoint restores", asy
   assert.equal(await page.locator("#splits tbody tr").count(), 2);
 
   await page.getByRole("button", { name: "Take savepoint" }).click();
-  const savepoint = await page.locator("#outcome code").innerText();
+  const savepoint = (await page.locator("#outcome code").innerText()).replace("-s ", "");
   await page.locator("#checkpoints tr", { hasText: savepoint }).waitFor();
+  assert.equal(await page.evaluate(() => document.activeElement?.id), "savepoint");
+  assert.ok(await page.locator("#views").isHidden(), "without a gateway there is no editor");
   assert.deepEqual(problems, []);
   await page.getByRole("button", { name: "Stop…" }).click();
   await page.locator("#stop-dialog").getByRole("button", { name: /^Stop/ }).click();

@@ -2,7 +2,8 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -34,7 +35,9 @@ export async function openPage(test, options) {
   /** @type {string[]} */
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.message));
-  page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+  // The dashboard learns from a 404 that its server is no gateway.
+  const isExpected = (/** @type {string} */ url) => url.endsWith("/api_versions");
+  page.on("console", (message) => message.type() === "error" && !isExpected(message.location().url) && problems.push(message.text()));
   await page.route(({ hostname }) => hostname !== "127.0.0.1", (route) => {
     problems.push(`a request for ${route.request().url()}`);
     return route.abort();
@@ -78,4 +81,46 @@ export function startFlott(test, folder, args, env = {}) {
       throw new Error(`flott never printed ${pattern}:\n${output.stderr}`);
     },
   };
+}
+
+/**
+ * Runs a script with a dashboard, and opens that.
+ * @param {TestContext} test
+ * @param {string} script
+ * @param {{workers?: number, env?: Record<string, string>, page?: import("playwright-core").BrowserContextOptions}} [options]
+ */
+export async function watchScript(test, script, options = {}) {
+  const [folder, { page, problems }] = [temporaryFolder(test), await openPage(test, options.page)];
+  writeFileSync(join(folder, "job.sql"), script);
+  const args = ["run", "-p", `${options.workers ?? 1}`, "--web", "127.0.0.1:0", "job.sql"];
+  const flott = startFlott(test, folder, args, { HOME: folder, ...options.env });
+  await page.goto((await flott.printed("stderr", /the dashboard is at (\S+)\n/))[0]);
+  return { folder, page, problems, flott };
+}
+
+/**
+ * A port for a `socket` table: the table's options, and its connection once the job has made it.
+ * @param {TestContext} test
+ */
+export async function socketTable(test) {
+  const server = createServer((socket) => socket.on("error", () => {})).listen(0, "127.0.0.1");
+  test.after(() => void server.close());
+  await once(server, "listening");
+  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
+  return {
+    options: `'connector' = 'socket', 'hostname' = '127.0.0.1', 'port' = '${port}', 'format' = 'csv'`,
+    /** @type {Promise<import("node:net").Socket>} */
+    connection: once(server, "connection").then(([socket]) => socket),
+  };
+}
+
+/**
+ * Takes a savepoint of a job that has no folder for them.
+ * @param {import("playwright-core").Page} page
+ * @param {string} folder
+ */
+export async function takeSavepoint(page, folder) {
+  await page.getByRole("button", { name: "Take savepoint" }).click();
+  await page.getByLabel("Folder").fill(folder);
+  await page.getByRole("button", { name: "Take it" }).click();
 }

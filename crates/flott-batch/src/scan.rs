@@ -181,6 +181,7 @@ impl ScanPartition {
                 _ if !self.read.0.is_empty() => {}
                 ReadStatus::More => tokio::task::yield_now().await,
                 ReadStatus::PendingUntil(time) => {
+                    task.note_starved(time);
                     let wait = Duration::from_millis(time.saturating_sub(task.clock().now()).max(0) as u64);
                     _ = tokio::time::timeout(wait, self.woken.0.notified()).await;
                 }

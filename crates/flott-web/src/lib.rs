@@ -20,6 +20,7 @@
 
 mod dashboard;
 mod http;
+mod metrics;
 mod observer;
 mod prometheus;
 mod rest;
@@ -111,7 +112,7 @@ impl WebServer {
 
 impl Drop for WebServer {
     fn drop(&mut self) {
-        self.app.viewers.wait_for_last_look();
+        self.app.viewers.wait_for_last_look(&self.app.observer);
         self.app.operations.wait_until_fetched();
     }
 }

@@ -1,10 +1,10 @@
 //! Looks at every job once a second, which gives rates and charts.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use flott_runtime::status::{InstanceStatus, JobStatus, Phase, StageLayout};
+use flott_runtime::status::{InstanceStatus, JobStatus, Phase, ProcessUsage, StageLayout};
 use flott_runtime::{JobGroup, JobHandle, Result, log};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -24,6 +24,17 @@ pub(crate) struct Observer {
     jobs: JobGroup,
     /// By job id.
     pasts: Mutex<HashMap<String, Past>>,
+    /// The processes at the last few looks, the oldest first.
+    usages: Mutex<VecDeque<BTreeMap<usize, ProcessUsage>>>,
+}
+
+/// This process, or one that reports to it.
+pub(crate) struct Process {
+    pub(crate) number: usize,
+    pub(crate) host: String,
+    pub(crate) usage: ProcessUsage,
+    /// The share of its cores' time that it has lately used.
+    pub(crate) cpu_load: f64,
 }
 
 #[derive(Default)]
@@ -40,7 +51,10 @@ pub(crate) struct Sample {
     read: f64,
     written: f64,
     watermark_lag: Option<i64>,
+    pending_records: Option<u64>,
+    emit_lag: Option<i64>,
     state_bytes: u64,
+    state_disk_bytes: u64,
 }
 
 /// A job now, with what it was a few seconds ago.
@@ -59,7 +73,8 @@ pub(crate) struct Load {
 impl Observer {
     /// It goes on for as long as it is held.
     pub(crate) fn start() -> Result<Arc<Self>> {
-        let observer = Arc::new(Self { jobs: JobGroup::of_process(), pasts: Mutex::default() });
+        let (pasts, usages) = Default::default();
+        let observer = Arc::new(Self { jobs: JobGroup::of_process(), pasts, usages });
         let held = Arc::downgrade(&observer);
         let sample = move || {
             while held.upgrade().map(|observer| observer.sample()).is_some() {
@@ -84,18 +99,52 @@ impl Observer {
         Observation { before: before.filter(|_| status.phase == Phase::Running).cloned(), status }
     }
 
+    /// The jobs that have not ended.
+    pub(crate) fn observe_running(&self) -> Vec<Observation> {
+        self.jobs.running().iter().map(|job| self.observe(job)).collect()
+    }
+
+    /// This process first, and then those that report to it for any of these jobs.
+    pub(crate) fn processes<'a>(&self, jobs: impl IntoIterator<Item = &'a Observation>) -> Vec<Process> {
+        let (mut found, mut hosts, mut own) = (BTreeMap::new(), vec![own_host()], 0);
+        for JobStatus { layout, peers, .. } in jobs.into_iter().map(|job| &job.status) {
+            if layout.hosts.len() > 1 {
+                found.extend(peers.clone());
+                (hosts, own) = (layout.hosts.clone(), layout.process);
+            }
+        }
+        found.extend(ProcessUsage::now().map(|usage| (own, usage)));
+        let usages = lock(&self.usages);
+        let process = |(number, usage): (usize, ProcessUsage)| {
+            let then = usages.iter().filter_map(|all| all.get(&number)).find(|then| then.at < usage.at);
+            let cpu_load = then.map_or(0.0, |then| {
+                let had = (usage.at - then.at) as f64 * usage.cores as f64;
+                (usage.cpu.saturating_sub(then.cpu).as_millis() as f64 / had).min(1.0)
+            });
+            Process { number, host: hosts.get(number).cloned().unwrap_or_default(), usage, cpu_load }
+        };
+        found.into_iter().map(process).collect()
+    }
+
     pub(crate) fn samples(&self, id: &str) -> VecDeque<Sample> {
         lock(&self.pasts).get(id).map(|past| past.samples.clone()).unwrap_or_default()
     }
 
     fn sample(&self) {
-        let jobs = self.jobs();
-        let ids: Vec<_> = jobs.iter().map(|job| job.layout().id.clone()).collect();
+        let ids: Vec<_> = self.jobs().iter().map(|job| job.layout().id.clone()).collect();
         lock(&self.pasts).retain(|id, _| ids.contains(id));
-        for (job, id) in jobs.iter().zip(ids).filter(|(job, _)| !job.is_done()) {
-            let observation = self.observe(job);
+        let running = self.observe_running();
+        let now =
+            self.processes(&running).into_iter().map(|process| (process.number, process.usage)).collect();
+        let mut usages = lock(&self.usages);
+        usages.push_back(now);
+        if usages.len() > RATE_WINDOW {
+            usages.pop_front();
+        }
+        drop(usages);
+        for observation in running {
             let mut pasts = lock(&self.pasts);
-            let past = pasts.entry(id).or_default();
+            let past = pasts.entry(observation.status.layout.id.clone()).or_default();
             if observation.before.is_some() || !past.samples.is_empty() {
                 past.samples.push_back(observation.sample());
             }
@@ -151,9 +200,16 @@ impl Observation {
             read: read.map(|(index, _)| self.total_rate(index, status.operators[index].read_counter())).sum(),
             written: written.map(|(index, _)| self.total_rate(index, RECORDS_IN)).sum(),
             watermark_lag: status.watermark().map(|watermark| status.now.saturating_sub(watermark)),
+            pending_records: status.pending_records(),
+            emit_lag: status.emit_lag(),
             state_bytes: status.state_bytes(),
+            state_disk_bytes: status.state_disk_bytes(),
         }
     }
+}
+
+pub(crate) fn own_host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// The instances of a stage's first operator, which carry the stage's figures.

@@ -28,7 +28,7 @@ pub(super) fn unbounded(job: &JobStatus, rate: f64) -> String {
         None => job.layout.checkpoint_interval.map(|_| "no checkpoint yet".to_owned()),
     };
     let state = format!("state {}", BinaryBytes(job.state_bytes()));
-    [Some(title(job)), Some(pace(job, rate)), watermark, stall(job), Some(state), checkpoint]
+    [Some(title(job)), Some(pace(job, rate)), lag(job), watermark, stall(job), Some(state), checkpoint]
         .iter()
         .flatten()
         .join(" · ")
@@ -74,8 +74,19 @@ fn pace(job: &JobStatus, rate: f64) -> String {
     }
 }
 
+/// How far the sources are behind their input, in records and in time.
+fn lag(job: &JobStatus) -> Option<String> {
+    let records = job
+        .pending_records()
+        .map(|n| if n < 1000 { count(n, "row") } else { format!("{} rows", scaled(n as f64)) });
+    let time = job.emit_lag().map(|millis| duration(Duration::from_millis(millis.unsigned_abs())));
+    (records.is_some() || time.is_some())
+        .then(|| format!("lag {}", [records, time].iter().flatten().join(", ")))
+}
+
 fn stall(job: &JobStatus) -> Option<String> {
-    (!job.stalls.is_empty()).then(|| "event time is stalled".to_owned())
+    let quiet = job.quiet.as_ref().map(|_| "the input is quiet");
+    (!job.stalls.is_empty()).then_some("event time is stalled").or(quiet).map(str::to_owned)
 }
 
 fn scaled(n: f64) -> String {

@@ -66,6 +66,16 @@ fn rows_whose_time_never_rises_are_explained() {
 }
 
 #[test]
+fn an_only_input_that_falls_quiet_with_a_window_open_is_explained() {
+    let folder = Folder::new();
+    let (job, mut socket) = fed_by_socket(&folder, "CREATE VIEW events AS SELECT t FROM fed;");
+    socket.write_all(b"2020-01-01 10:00:00\n").unwrap();
+    let notice =
+        r"no row has come from 'source fed' for \d+ s, so event time stands at 2020-01-01 10:00:00. An open";
+    await_notice(&job, notice, || {});
+}
+
+#[test]
 fn a_far_future_timestamp_is_named_and_a_gap_in_the_data_is_not() {
     let warnings = |times: [&str; 5]| {
         let folder = Folder::new();
@@ -83,28 +93,35 @@ fn a_far_future_timestamp_is_named_and_a_gap_in_the_data_is_not() {
     assert!(gap.contains("1 late records") && !gap.contains("future"), "{gap}");
 }
 
-fn dashboard_of(process: &Running) -> impl Fn(&str) -> Value + use<> {
+/// Gives the bodies of the answers of a process's `--web`.
+pub(crate) fn server_of(process: &Running) -> impl Fn(&str) -> String + use<> {
     let address = await_notice(process, r"the dashboard is at http://(\S+)/\n", || {}).remove(0);
     move |path| {
         let (mut stream, mut answer) = (TcpStream::connect(&address).unwrap(), String::new());
         write!(stream, "GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
         stream.read_to_string(&mut answer).unwrap();
-        serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()
+        answer.split_once("\r\n\r\n").unwrap().1.to_owned()
     }
+}
+
+/// Runs `job.sql` on two processes with a worker each. Both serve.
+pub(crate) fn start_cluster(folder: &Folder) -> [Running; 2] {
+    let free = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let hosts = free.map(|listener| listener.local_addr().unwrap().to_string()).join(",");
+    ["0", "1"].map(|process| {
+        let args =
+            ["run", "-p", "2", "--hosts", &hosts, "--process", process, "--web", "127.0.0.1:0", "job.sql"];
+        Running::of(folder.command(&args).env("FLOTT_CLUSTER_TOKEN", "a token for this test"))
+    })
 }
 
 #[test]
 fn process_0_shows_the_whole_cluster() {
     let folder = Folder::new();
     folder.write("job.sql", format!("CREATE TABLE events {BUSY}; {COUNT_BY_MINUTE}"));
-    let free = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let hosts = free.map(|listener| listener.local_addr().unwrap().to_string()).join(",");
-    let processes = ["0", "1"].map(|process| {
-        let args =
-            ["run", "-p", "2", "--hosts", &hosts, "--process", process, "--web", "127.0.0.1:0", "job.sql"];
-        Running::of(folder.command(&args).env("FLOTT_CLUSTER_TOKEN", "a token for this test"))
-    });
-    let (get, mut job) = (dashboard_of(&processes[0]), Value::Null);
+    let processes = start_cluster(&folder);
+    let (server, mut job) = (server_of(&processes[0]), Value::Null);
+    let get = |path: &str| serde_json::from_str::<Value>(&server(path)).unwrap();
     let sees_both = eventually(|| {
         let Some(id) = get("/jobs")["jobs"][0]["id"].as_str().map(str::to_owned) else { return false };
         job = get(&format!("/flott/jobs/{id}"));
@@ -115,4 +132,6 @@ fn process_0_shows_the_whole_cluster() {
     });
     assert!(sees_both, "{job}");
     assert_eq!(get("/overview")["taskmanagers"], 2);
+    let memory = get("/taskmanagers/process_1/metrics?get=Status.JVM.Memory.Heap.Used");
+    assert!(memory[0]["value"].as_str().unwrap().parse::<u64>().unwrap() > 1 << 20, "{memory}");
 }

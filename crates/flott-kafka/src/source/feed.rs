@@ -60,12 +60,53 @@ impl Feeds {
 
 pub(super) struct PartitionFeed {
     topic: NonNull<rd_kafka_topic_t>,
-    partition: i32,
-    queue: NonNull<rd_kafka_queue_t>,
+    queue: Arc<FetchQueue>,
     fetching: bool,
     /// The queue's callback points at it.
     _waker: Arc<Waker>,
+}
+
+/// The part of a feed that its gauges look at, from other threads.
+pub(super) struct FetchQueue {
+    native: NonNull<rd_kafka_queue_t>,
+    topic: CString,
+    partition: i32,
     consumer: Arc<Consumer>,
+}
+
+// SAFETY: librdkafka's queues have locks of their own.
+unsafe impl Send for FetchQueue {}
+// SAFETY: as above.
+unsafe impl Sync for FetchQueue {}
+
+impl FetchQueue {
+    pub(super) fn is_empty(&self) -> bool {
+        // SAFETY: the queue is valid until this is dropped.
+        unsafe { native::rd_kafka_queue_length(self.native.as_ptr()) == 0 }
+    }
+
+    /// Where the partition ended when it was last fetched. The broker is not asked.
+    pub(super) fn end_offset(&self) -> Option<i64> {
+        let (client, mut start, mut end) = (self.consumer.handle().native_ptr(), -1, -1);
+        // SAFETY: the client is alive, and the other pointers are valid for the call.
+        unsafe {
+            native::rd_kafka_get_watermark_offsets(
+                client,
+                self.topic.as_ptr(),
+                self.partition,
+                &mut start,
+                &mut end,
+            );
+        }
+        (end >= 0).then_some(end)
+    }
+}
+
+impl Drop for FetchQueue {
+    fn drop(&mut self) {
+        // SAFETY: the queue is ours, and the client is still alive.
+        unsafe { native::rd_kafka_queue_destroy(self.native.as_ptr()) }
+    }
 }
 
 // SAFETY: librdkafka's topics and queues may be used from any thread.
@@ -92,19 +133,23 @@ impl PartitionFeed {
             );
             (topic, queue)
         };
-        let mut feed =
-            Self { topic, partition: split.partition, queue, fetching: false, _waker: waker, consumer };
+        let queue = Arc::new(FetchQueue { native: queue, topic: name, partition: split.partition, consumer });
+        let mut feed = Self { topic, queue, fetching: false, _waker: waker };
         feed.fetch_from(split.next)?;
         Ok(feed)
+    }
+
+    pub(super) fn queue(&self) -> Arc<FetchQueue> {
+        Arc::clone(&self.queue)
     }
 
     /// Drops what has been fetched, and goes on at an offset or at one of librdkafka's logical ones.
     pub(super) fn fetch_from(&mut self, offset: i64) -> Result<()> {
         self.stop();
-        let (topic, queue) = (self.topic.as_ptr(), self.queue.as_ptr());
+        let (topic, queue) = (self.topic.as_ptr(), self.queue.native.as_ptr());
         // SAFETY: both pointers are valid, and the partition is stopped.
         self.fetching =
-            unsafe { native::rd_kafka_consume_start_queue(topic, self.partition, offset, queue) } == 0;
+            unsafe { native::rd_kafka_consume_start_queue(topic, self.queue.partition, offset, queue) } == 0;
         if self.fetching {
             Ok(())
         } else {
@@ -115,7 +160,7 @@ impl PartitionFeed {
     fn stop(&mut self) {
         if std::mem::take(&mut self.fetching) {
             // SAFETY: the topic is valid, and the partition has been started.
-            unsafe { native::rd_kafka_consume_stop(self.topic.as_ptr(), self.partition) };
+            unsafe { native::rd_kafka_consume_stop(self.topic.as_ptr(), self.queue.partition) };
         }
     }
 
@@ -123,12 +168,12 @@ impl PartitionFeed {
     /// They must be dropped before the feed is.
     pub(super) fn take(&mut self, limit: usize) -> Vec<ConsumerRecord> {
         let mut records = Vec::<ConsumerRecord>::new();
-        // SAFETY: a record is a transparent pointer to a message, and the call fills in as many as it returns.
-        unsafe {
-            if native::rd_kafka_queue_length(self.queue.as_ptr()) > 0 {
-                records.reserve_exact(limit);
+        if !self.queue.is_empty() {
+            records.reserve_exact(limit);
+            // SAFETY: a record is a transparent pointer to a message, and the call fills in as many as it returns.
+            unsafe {
                 let room = records.as_mut_ptr().cast();
-                let count = native::rd_kafka_consume_batch_queue(self.queue.as_ptr(), 0, room, limit);
+                let count = native::rd_kafka_consume_batch_queue(self.queue.native.as_ptr(), 0, room, limit);
                 records.set_len(count.try_into().unwrap_or(0));
             }
         }
@@ -136,8 +181,8 @@ impl PartitionFeed {
     }
 
     pub(super) fn warn_if_down(&self) {
-        self.consumer.listen();
-        self.consumer.watch().warn_if_down();
+        self.queue.consumer.listen();
+        self.queue.consumer.watch().warn_if_down();
     }
 }
 
@@ -146,8 +191,7 @@ impl Drop for PartitionFeed {
         self.stop();
         // SAFETY: the topic and the queue are ours, and the client is still alive.
         unsafe {
-            native::rd_kafka_queue_cb_event_enable(self.queue.as_ptr(), None, ptr::null_mut());
-            native::rd_kafka_queue_destroy(self.queue.as_ptr());
+            native::rd_kafka_queue_cb_event_enable(self.queue.native.as_ptr(), None, ptr::null_mut());
             native::rd_kafka_topic_destroy(self.topic.as_ptr());
         }
     }

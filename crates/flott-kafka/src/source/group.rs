@@ -1,6 +1,8 @@
 //! Commits offsets to the consumer group, for lag monitors. A failure is only a warning, as in Flink.
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::collections::BTreeSet;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flott_runtime::{Result, log};
@@ -9,45 +11,89 @@ use rdkafka::{ClientConfig, Offset};
 
 use super::Split;
 use super::background::BackgroundThread;
-use crate::client::{ClientListener, Connection, Consumer, OffsetMap, offset_list};
+use crate::client::{ClientListener, Connection, Consumer, OffsetMap, offset_list, offsets_in};
+use crate::lock;
 use crate::properties::Properties;
 
 /// Long enough for a job's last commit to be made before the process ends, and no more of an outage than that.
 const WAIT: Duration = Duration::from_secs(10);
 
-/// Offsets, and a sender that is dropped when they have been dealt with.
-type Request = (Vec<Split>, Sender<()>);
+/// How often a process that does not commit asks the group what process 0 has, and how long it waits for the answer.
+const FOLLOW_INTERVAL: Duration = Duration::from_secs(5);
+const FOLLOW_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// Offsets, and a sender that is dropped when they have been dealt with. `None` only starts the thread.
+type Request = Option<(Vec<Split>, Sender<()>)>;
 
 pub(super) struct ConsumerGroup {
     config: ClientConfig,
     thread: BackgroundThread<Request>,
+    commits: Arc<Mutex<Commits>>,
+}
+
+/// What is known of the group, for metrics.
+#[derive(Default)]
+pub(super) struct Commits {
+    pub(super) offsets: OffsetMap,
+    pub(super) succeeded: i64,
+    pub(super) failed: i64,
+    followed: BTreeSet<(String, i32)>,
 }
 
 impl ConsumerGroup {
     pub(super) fn new(properties: &Properties) -> Self {
         let mut config = properties.consumer();
         config.extend(properties.group.clone().map(|group| ("group.id".to_owned(), group)));
-        Self { config, thread: BackgroundThread::new() }
+        Self { config, thread: BackgroundThread::new(), commits: Arc::default() }
+    }
+
+    pub(super) fn commits(&self) -> Arc<Mutex<Commits>> {
+        Arc::clone(&self.commits)
+    }
+
+    /// Keeps a partition's committed offset known even if another process commits it.
+    pub(super) fn follow(&self, split: &Split) {
+        lock(&self.commits).followed.insert((split.topic.clone(), split.partition));
+        self.send(None);
     }
 
     /// Returns at once, with a channel that closes when the commit is over.
     pub(super) fn commit(&self, positions: Vec<Split>) -> Receiver<()> {
-        let (config, (working, done)) = (self.config.clone(), mpsc::channel());
-        self.thread.send((positions, working), move |inbox| serve(&config, inbox).unwrap_or_else(log::warn));
+        let (working, done) = mpsc::channel();
+        self.send(Some((positions, working)));
         done
     }
 
     pub(super) fn commit_and_wait(&self, positions: Vec<Split>) {
         let _ = self.commit(positions).recv_timeout(WAIT);
     }
+
+    fn send(&self, request: Request) {
+        let (config, commits) = (self.config.clone(), self.commits());
+        self.thread.send(request, move |inbox| serve(&config, inbox, &commits).unwrap_or_else(log::warn));
+    }
 }
 
-fn serve(config: &ClientConfig, inbox: &Receiver<Request>) -> Result<()> {
-    let consumer: Consumer = ClientListener::create(config)?;
+fn serve(config: &ClientConfig, inbox: &Receiver<Request>, commits: &Mutex<Commits>) -> Result<()> {
     let what = format!("commit offsets to the group '{}'", config.get("group.id").unwrap_or_default());
-    let mut failing = false;
-    while let Ok(first) = inbox.recv() {
-        let (positions, _working): (Vec<_>, Vec<_>) = std::iter::once(first).chain(inbox.try_iter()).unzip();
+    let (mut client, mut has_committed, mut failing) = (None::<Consumer>, false, false);
+    loop {
+        let first = match inbox.recv_timeout(FOLLOW_INTERVAL) {
+            Ok(None) => continue,
+            Err(RecvTimeoutError::Timeout) if has_committed => continue,
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            request => request.ok().flatten(),
+        };
+        let consumer = match &mut client {
+            Some(consumer) => consumer,
+            none => none.insert(ClientListener::create(config)?),
+        };
+        let Some(first) = first else {
+            read_followed(consumer, commits);
+            continue;
+        };
+        let (positions, _working): (Vec<_>, Vec<_>) =
+            std::iter::once(first).chain(inbox.try_iter().flatten()).unzip();
         let newest: OffsetMap = positions
             .into_iter()
             .flatten()
@@ -60,7 +106,21 @@ fn serve(config: &ClientConfig, inbox: &Receiver<Request>) -> Result<()> {
         if let Some(error) = outcome.as_ref().err().filter(|_| !failing) {
             log::warn(consumer.watch().failure(&what, error));
         }
-        failing = outcome.is_err();
+        (has_committed, failing) = (true, outcome.is_err());
+        let mut commits = lock(commits);
+        if failing {
+            commits.failed += 1;
+        } else {
+            commits.succeeded += 1;
+            commits.offsets.extend(newest);
+        }
     }
-    Ok(())
+}
+
+/// If the group does not answer, the last offsets stay on show.
+fn read_followed(consumer: &Consumer, commits: &Mutex<Commits>) {
+    let wanted = offset_list(lock(commits).followed.iter().map(|partition| (partition, Offset::Invalid)));
+    let answer = wanted.and_then(|wanted| offsets_in(&consumer.committed_offsets(wanted, FOLLOW_TIMEOUT)?));
+    consumer.listen();
+    lock(commits).offsets.extend(answer.unwrap_or_default());
 }

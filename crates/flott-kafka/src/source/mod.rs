@@ -5,6 +5,7 @@ mod builder;
 mod discovery;
 mod feed;
 mod group;
+mod metrics;
 mod monitor;
 mod probe;
 mod reader;

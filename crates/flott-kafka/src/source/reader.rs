@@ -8,6 +8,7 @@ use rdkafka::types::RDKafkaRespErr;
 
 use super::feed::{Feeds, PartitionFeed};
 use super::group::ConsumerGroup;
+use super::metrics::PartitionMetrics;
 use super::monitor::{PartitionCheck, TopicStatus};
 use super::{ConsumerRecord, Decode, KafkaSource, Split, Subscription};
 use crate::properties::Reset;
@@ -32,6 +33,7 @@ pub struct PartitionReader<T> {
     /// The next offset was gone, and where reading goes on is not known yet.
     resetting: bool,
     auto_commit: Option<AutoCommit>,
+    metrics: PartitionMetrics,
     task: Task,
 }
 
@@ -68,8 +70,15 @@ impl<T> PartitionReader<T> {
         });
         let is_read = split.stop.is_none_or(|stop| split.next < stop)
             && source.subscription.topics.contains(&split.topic)?;
+        let feed = is_read.then(|| source.feeds.open(&split, task.waker())).transpose()?;
+        let metrics = PartitionMetrics::new(&split, source.group.commits(), task);
+        metrics.watch(feed.as_ref().map(PartitionFeed::queue));
+        if properties.commit_on_checkpoint && task.subtask() > 0 {
+            source.group.follow(&split);
+        }
         Ok(Self {
-            feed: is_read.then(|| source.feeds.open(&split, task.waker())).transpose()?,
+            feed,
+            metrics,
             check: is_read.then(|| source.monitor.add(split.clone(), task.waker().clone())),
             split,
             subscription: Arc::clone(&source.subscription),
@@ -119,6 +128,7 @@ impl<T> PartitionReader<T> {
             let stop = self.stop();
             let count = fetched.iter().take_while(|it| it.report().is_none() && it.offset() < stop).count();
             if let Some(last) = fetched[..count].last() {
+                self.metrics.note_records(&fetched[..count]);
                 self.decoder.decode(&fetched[..count], out)?;
                 self.split.next = last.offset() + 1;
                 self.check.iter().for_each(|check| check.note_read(last));
@@ -155,6 +165,7 @@ impl<T> PartitionReader<T> {
                 return Err(self.subscription.recreated(&self.split));
             }
             (TopicStatus::Deleted | TopicStatus::PartitionGone, _) => {
+                self.metrics.watch(None);
                 if self.feed.take().is_some() {
                     let offset = self.split.next;
                     log::warn(format_args!("{} has been deleted; it was read up to offset {offset}", name()));
@@ -173,8 +184,10 @@ impl<T> PartitionReader<T> {
     }
 
     fn reopen(&mut self) -> Result<()> {
+        self.metrics.watch(None);
         (self.feed, self.at_end, self.resetting) = (None, false, false);
         self.feed = Some(self.feeds.open(&self.split, self.task.waker())?);
+        self.metrics.watch(self.feed.as_ref().map(PartitionFeed::queue));
         Ok(())
     }
 
@@ -245,7 +258,9 @@ impl<T: 'static> SplitReader for PartitionReader<T> {
         if fetched.is_empty() {
             feed.warn_if_down();
         }
+        self.metrics.note_position(self.split.next, self.at_end && fetched.is_empty());
         self.read(&fetched, out)?;
+        self.metrics.note_position(self.split.next, self.at_end);
         if self.split.next >= self.stop() {
             self.interrupt(Interruption::End);
         }

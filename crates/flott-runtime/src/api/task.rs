@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread::Thread;
 
-use crate::status::DeadLetter;
 use crate::status::metrics::{Counters, LATE_RECORDS};
+use crate::status::{DeadLetter, GaugeGuard, GaugeValues};
 use crate::util::remember;
 use crate::{Clock, Counter, OperatorMetrics};
 
@@ -89,6 +89,23 @@ impl Task {
         self.counters.get(name, None)
     }
 
+    /// Has `read` give gauges whenever the job is looked at. It is called on other threads, and must not block.
+    pub fn gauges(&self, read: impl Fn(&mut GaugeValues) + Send + 'static) -> GaugeGuard {
+        self.counters.gauges.register(Box::new(read))
+    }
+
+    /// For a source that emits batches, which have no timestamp: says when the last record of the next was made.
+    pub fn note_event_time(&self, time: i64) {
+        let status = &mut self.counters.live().status;
+        (status.event_time, status.quiet_since) = (Some(time), None);
+    }
+
+    /// For a source that reads other sources: says that one has nothing before this time.
+    #[doc(hidden)]
+    pub fn note_starved(&self, until: i64) {
+        self.counters.live().status.starved_at = Some(until);
+    }
+
     /// A counter of records that do not reach the result. The user is warned with the count and
     /// `what`, as in "3 records were skipped because they did not parse".
     pub fn loss_counter(&self, name: &str, what: &str) -> Counter {
@@ -105,12 +122,18 @@ impl Task {
 
     /// Shows a record that was set aside on the dashboard. A sample will do.
     pub fn show_dead_letter(&self, origin: impl ToString, reason: impl ToString, record: &[u8]) {
-        let start = |text: &str| text.chars().take(DEAD_LETTER_CHARS).collect();
+        let (reason, text) = (
+            reason.to_string(),
+            String::from_utf8_lossy(&record[..record.len().min(4 * DEAD_LETTER_CHARS + 1)]),
+        );
+        let start = |text: &str| text.chars().take(DEAD_LETTER_CHARS).collect::<String>();
+        let is_cut = |text: &str| text.chars().nth(DEAD_LETTER_CHARS).is_some();
         let letter = DeadLetter {
             at: Clock::default().now(),
             origin: origin.to_string(),
-            reason: start(&reason.to_string()),
-            record: start(&String::from_utf8_lossy(&record[..record.len().min(4 * DEAD_LETTER_CHARS)])),
+            reason: start(&reason) + if is_cut(&reason) { "…" } else { "" },
+            record: start(&text),
+            cut_from: is_cut(&text).then_some(record.len()),
         };
         remember(&mut self.counters.live().status.dead_letters, DEAD_LETTERS_SHOWN, letter);
     }

@@ -12,8 +12,8 @@ use crate::state::stored::StateKind;
 use crate::status::metrics::SPLITS_PROCESSED;
 use crate::status::{SplitStatus, Trail, WORK_DONE};
 use crate::{
-    Context, Counter, END_OF_TIME, NO_TIME, NodeId, Nothing, Operator, Output, Producer, ReadStatus, Record,
-    Result, Snapshot, Source, SourceBehaviour, SplitOutput, SplitReader, Task, codec, millis,
+    Clock, Context, Counter, END_OF_TIME, NO_TIME, NodeId, Nothing, Operator, Output, Producer, ReadStatus,
+    Record, Result, Snapshot, Source, SourceBehaviour, SplitOutput, SplitReader, Task, codec, millis,
 };
 
 /// Splits that overlap in event time are read side by side, up to this many on a worker.
@@ -86,6 +86,8 @@ struct EventTime {
     idle: bool,
     /// The highest watermark of any split.
     highest: i64,
+    /// The timestamp of the first record of the last batch.
+    sampled: i64,
 }
 
 impl EventTime {
@@ -123,7 +125,7 @@ impl<S: Source + ?Sized> SourceOperator<S> {
             asked: false,
             no_more_splits: false,
             limits: Limits { waiting: NO_TIME, source: NO_TIME, group: NO_TIME },
-            time: EventTime { watermark: NO_TIME, idle: false, highest: NO_TIME },
+            time: EventTime { watermark: NO_TIME, idle: false, highest: NO_TIME, sampled: NO_TIME },
             empty_since: None,
             reported: None,
             splits_processed: task.counter(SPLITS_PROCESSED),
@@ -263,8 +265,9 @@ impl<S: Source + ?Sized> SourceOperator<S> {
         let other_rows = before - *rows;
         // A restored split's watermark goes before its first row, as it would have without the stop.
         self.time.advance(split.trail.watermark.min(others), out)?;
-        let status =
-            reader.poll(budget, &mut Merging { out, source: &mut self.time, split, others, other_rows })?;
+        let mut merging =
+            Merging { out, source: &mut self.time, split, others, other_rows, has_begun: false };
+        let status = reader.poll(budget, &mut merging)?;
         *rows = out.rows - other_rows;
         *drained = matches!(status, ReadStatus::Pending | ReadStatus::PendingUntil(_));
         if out.rows > before {
@@ -312,6 +315,17 @@ impl<S: Source + ?Sized> SourceOperator<S> {
         let split = reader.position();
         let (label, bytes) = (self.source.describe(&split), codec::to_bytes(&split)?);
         Ok(StoredSplit { label, watermark: time.trail.watermark, holds: time.holds, bytes })
+    }
+
+    /// Publishes what the lags and the bottleneck are worked out from.
+    fn publish_reading(&mut self, status: ReadStatus) {
+        let live = &mut self.task.counters.live().status;
+        if matches!(status, ReadStatus::Pending | ReadStatus::PendingUntil(_)) && !self.splits.is_empty() {
+            live.starved_at = Some(Clock::default().now());
+        }
+        if self.time.sampled != NO_TIME {
+            live.event_time = Some(std::mem::replace(&mut self.time.sampled, NO_TIME));
+        }
     }
 
     /// Changes when the splits do.
@@ -420,6 +434,7 @@ impl<S: Source + ?Sized> Producer for SourceOperator<S> {
     fn produce(&mut self, budget: usize, out: &mut Output<S::Record>) -> Result<ReadStatus> {
         self.take_orders()?;
         let mut status = self.read(budget, out)?;
+        self.publish_reading(status);
         if self.splits.is_empty() {
             self.ask_for_split();
         }
@@ -441,16 +456,29 @@ struct Merging<'a, T> {
     others: i64,
     /// The rows that all other splits have given.
     other_rows: u64,
+    /// Whether this poll has given a record.
+    has_begun: bool,
+}
+
+impl<T: Record> Merging<'_, T> {
+    #[inline]
+    fn begin(&mut self, timestamp: i64) -> Result<()> {
+        if self.has_begun {
+            return Ok(());
+        }
+        (self.has_begun, self.source.sampled) = (true, timestamp);
+        self.source.set_idle(false, self.out)
+    }
 }
 
 impl<T: Record> SplitOutput<T> for Merging<'_, T> {
     fn push(&mut self, record: T, timestamp: i64) -> Result<()> {
-        self.source.set_idle(false, self.out)?;
+        self.begin(timestamp)?;
         self.out.push(record, timestamp)
     }
 
     fn lend(&mut self, record: &T, timestamp: i64) -> Result<()> {
-        self.source.set_idle(false, self.out)?;
+        self.begin(timestamp)?;
         self.out.lend(record, timestamp)
     }
 

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::{Deserialize, Serialize};
 
 use super::{Order, Report};
-use crate::{OperatorMetrics, Result, SinkIdentity};
+use crate::status::metrics::PeerMetrics;
+use crate::{Result, SinkIdentity};
 
 /// What process 0 decides for an attempt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,7 +56,7 @@ pub(crate) enum PeerMessage {
     End(Result<Ending>),
     /// From this subtask.
     Report(usize, Report),
-    Metrics(Vec<OperatorMetrics>),
+    Metrics(PeerMetrics),
     ControlRequest(ControlRequest),
 }
 

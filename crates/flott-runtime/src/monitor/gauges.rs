@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use crate::log::LogScope;
 use crate::prepared::PreparedJob;
-use crate::status::metrics::CounterTable;
+use crate::status::metrics::{CounterTable, PeerMetrics};
 use crate::status::waits::Waits;
 use crate::status::{CheckpointLog, CheckpointOutcome, JobLayout, JobStatus, OperatorStatus, Phase};
 use crate::util::remember;
-use crate::{Clock, Ending, Error, ErrorKind, JobMetrics, OperatorMetrics, Result};
+use crate::{Clock, Ending, Error, ErrorKind, JobMetrics, Result};
 
 /// How many failures are remembered, as in Flink.
 const FAILURES_KEPT: usize = 16;
@@ -18,7 +18,7 @@ const FAILURES_KEPT: usize = 16;
 pub(crate) struct Gauges {
     pub(crate) layout: Arc<JobLayout>,
     pub(crate) local: Arc<CounterTable>,
-    pub(crate) remote: BTreeMap<usize, Vec<OperatorMetrics>>,
+    pub(crate) remote: BTreeMap<usize, PeerMetrics>,
     /// For each operator, how many of its splits wait and the work in all of them.
     pub(crate) backlogs: Vec<(usize, u64)>,
     /// How many checkpoints have been stored.
@@ -26,6 +26,8 @@ pub(crate) struct Gauges {
     pub(crate) checkpoint_log: CheckpointLog,
     pub(crate) key_groups: Option<u32>,
     pub(crate) stalls: Vec<String>,
+    pub(crate) quiet: Option<String>,
+    stopped_at: Option<String>,
     pub(crate) log_scope: LogScope,
     waits: Waits,
     started: Instant,
@@ -50,6 +52,8 @@ impl Gauges {
             checkpoint_log: CheckpointLog::default(),
             key_groups: None,
             stalls: Vec::new(),
+            quiet: None,
+            stopped_at: None,
             started: Instant::now(),
             ran: None,
             phase: Phase::Starting,
@@ -63,6 +67,7 @@ impl Gauges {
         self.phase = phase;
         self.entered.insert(phase, Clock::default().now());
         self.stalls.clear();
+        self.quiet = None;
         if phase != Phase::Running {
             self.checkpoint_log.end(CheckpointOutcome::Failed("the job ended or restarted first".to_owned()));
             self.local.stop_clocks();
@@ -79,7 +84,10 @@ impl Gauges {
         self.ran = Some(self.started.elapsed());
         let phase = match ending {
             Ok(Ending::Finished | Ending::AlreadyFinished) => Phase::Finished,
-            Ok(Ending::Stopped { .. }) => Phase::Stopped,
+            Ok(Ending::Stopped { checkpoint }) => {
+                self.stopped_at.clone_from(checkpoint);
+                Phase::Stopped
+            }
             Err(error) if error.kind() == ErrorKind::ClosedPipe => Phase::Stopped,
             Err(error) if error.kind() == ErrorKind::Cancelled => Phase::Cancelled,
             Err(error) => {
@@ -97,7 +105,7 @@ impl Gauges {
     pub(crate) fn read(&self) -> JobMetrics {
         let mut operators = self.local.read();
         for remote in self.remote.values() {
-            operators.iter_mut().zip(remote).for_each(|(sum, part)| sum.merge(part));
+            operators.iter_mut().zip(&remote.operators).for_each(|(sum, part)| sum.merge(part));
         }
         let runtime = self.ran.unwrap_or_else(|| self.started.elapsed());
         JobMetrics { operators, runtime, checkpoints: self.checkpoints, restarts: self.restarts }
@@ -124,6 +132,13 @@ impl Gauges {
             checkpoints: self.checkpoint_log.clone(),
             failures: self.failures.clone(),
             stalls: self.stalls.clone(),
+            quiet: self.quiet.clone(),
+            stopped_at: self.stopped_at.clone(),
+            peers: self
+                .remote
+                .iter()
+                .filter_map(|(process, peer)| Some((*process, peer.usage.clone()?)))
+                .collect(),
             waits: waits.iter().filter(|_| !self.phase.is_final()).map(ToString::to_string).collect(),
             notices: self.log_scope.notices(),
         }

@@ -2,6 +2,7 @@
 
 mod event_time;
 pub(crate) mod gauges;
+mod quiet;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -10,10 +11,10 @@ use std::time::{Duration, Instant};
 use self::event_time::EventTimeWatch;
 use self::gauges::Gauges;
 use crate::prepared::PreparedJob;
-use crate::status::Phase;
-use crate::status::metrics::CounterTable;
+use crate::status::metrics::{CounterTable, PeerMetrics};
 use crate::status::waits::Wait;
-use crate::{NodeId, OperatorMetrics, lock, log};
+use crate::status::{Phase, ProcessUsage};
+use crate::{NodeId, lock, log};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// After this long the user is told what a job is waiting for.
@@ -25,6 +26,8 @@ pub(crate) struct Monitor {
     /// The operators and counters of lost records that the user has been warned of.
     warned: HashSet<(usize, String)>,
     event_time: EventTimeWatch,
+    /// An input may fall quiet every night, so the log has it only once.
+    told_of_quiet: bool,
     /// Those that the user has been told of.
     long_waits: Vec<Arc<Wait>>,
 }
@@ -36,6 +39,7 @@ impl Monitor {
             next_check: Instant::now(),
             warned: HashSet::new(),
             event_time: EventTimeWatch::default(),
+            told_of_quiet: false,
             long_waits: Vec::new(),
         }
     }
@@ -54,7 +58,7 @@ impl Monitor {
         Arc::clone(&gauges.local)
     }
 
-    pub(crate) fn note_remote(&self, process: usize, metrics: Vec<OperatorMetrics>) {
+    pub(crate) fn note_remote(&self, process: usize, metrics: PeerMetrics) {
         lock(&self.gauges).remote.insert(process, metrics);
     }
 
@@ -80,8 +84,9 @@ impl Monitor {
         Instant::now() + INTERVAL
     }
 
-    pub(crate) fn local(&self) -> Vec<OperatorMetrics> {
-        lock(&self.gauges).local.read()
+    pub(crate) fn local(&self) -> PeerMetrics {
+        let operators = lock(&self.gauges).local.read();
+        PeerMetrics { operators, usage: ProcessUsage::now() }
     }
 
     /// Looks at the counters if it is time to, and says when it next is.
@@ -107,7 +112,13 @@ impl Monitor {
         self.event_time.warn_of_leaps(&status);
         if let Some(patience) = job.options.stall_warning.filter(|_| status.phase == Phase::Running) {
             let stalls = self.event_time.find_stalls(&status, patience, now);
-            self.gauges().stalls = stalls;
+            let quiet = quiet::explain(&status, patience);
+            if let Some(quiet) = quiet.as_ref().filter(|_| !self.told_of_quiet) {
+                log::inform(quiet);
+                self.told_of_quiet = true;
+            }
+            let mut gauges = self.gauges();
+            (gauges.stalls, gauges.quiet) = (stalls, quiet);
         }
     }
 

@@ -6,12 +6,15 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::{EMIT_LAG, GaugeValues};
 use crate::{Clock, NO_TIME};
 
 /// A leap this long is suspect even if it ends in the past.
 const DAY_MILLIS: i64 = 86_400_000;
 /// A leap past the clock by more than this is no mere skew.
 const SKEW_MILLIS: i64 = 600_000;
+/// A source that is in one call for this long has found records, and what it is chained to holds it up.
+const LONG_CALL: Duration = Duration::from_millis(500);
 
 /// One instance of an operator at one moment.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +26,8 @@ pub struct InstanceStatus {
     pub at: i64,
     /// Its counters by name.
     pub counters: BTreeMap<String, u64>,
+    /// Its gauges.
+    pub gauges: GaugeValues,
     /// The last watermark that it was given.
     pub input_watermark: Option<i64>,
     /// The last watermark that it gave out.
@@ -41,6 +46,12 @@ pub struct InstanceStatus {
     pub bytes_out: u64,
     /// For the first operator of a stage, how many records the stage sent to others.
     pub records_sent: u64,
+    /// The event time of a record in a source's last batch.
+    pub event_time: Option<i64>,
+    /// Since when a source has had no record to emit.
+    pub quiet_since: Option<i64>,
+    /// When a source last had to wait for its input or its rate limit.
+    pub starved_at: Option<i64>,
     /// A source's open splits.
     pub splits: Arc<[SplitStatus]>,
     /// The suspect leap of a watermark that left the most records behind.
@@ -53,6 +64,22 @@ impl InstanceStatus {
     /// A counter by its name. One that was never counted is zero.
     pub fn counter(&self, name: &str) -> u64 {
         self.counters.get(name).copied().unwrap_or(0)
+    }
+
+    /// Flink's `sourceIdleTime`.
+    pub fn quiet_for(&self) -> i64 {
+        self.at - self.last_emit()
+    }
+
+    /// When a source last emitted. As in Flink, one that is held up is still at it, so its lags grow.
+    pub fn last_emit(&self) -> i64 {
+        self.quiet_since.map_or(self.at, |since| since.min(self.at))
+    }
+
+    /// Flink's `currentEmitEventTimeLag`, if a source's records have a time.
+    pub fn emit_lag(&self) -> Option<i64> {
+        let counted = self.counters.get(EMIT_LAG).map(|lag| *lag as i64);
+        counted.or_else(|| Some(self.last_emit().saturating_sub(self.event_time?)))
     }
 
     pub(crate) fn holds_time(&self) -> bool {
@@ -104,6 +131,8 @@ pub struct DeadLetter {
     pub reason: String,
     /// Its first characters.
     pub record: String,
+    /// The size of the whole record, if that is longer.
+    pub cut_from: Option<usize>,
 }
 
 /// What a stage spends its time on.
@@ -118,6 +147,8 @@ pub(crate) enum Doing {
 pub(crate) struct Live {
     pub(crate) status: InstanceStatus,
     doing: Option<(Doing, Instant)>,
+    /// Since when a source has been in its present call.
+    pub(crate) reading_since: Option<Instant>,
 }
 
 impl Live {
@@ -130,9 +161,18 @@ impl Live {
         }
     }
 
+    /// `is_dry` if the call gave no record, and the source has none at hand.
+    pub(crate) fn end_reading(&mut self, is_dry: bool) {
+        let since = self.status.quiet_since;
+        self.status.quiet_since = is_dry.then(|| since.unwrap_or_else(|| Clock::default().now()));
+        self.reading_since = None;
+    }
+
     pub(crate) fn read(&mut self) -> InstanceStatus {
         self.turn_to(self.doing.map(|(doing, _)| doing));
-        InstanceStatus { at: Clock::default().now(), ..self.status.clone() }
+        let is_held_up = self.reading_since.is_some_and(|since| since.elapsed() > LONG_CALL);
+        let quiet_since = self.status.quiet_since.filter(|_| !is_held_up);
+        InstanceStatus { at: Clock::default().now(), quiet_since, ..self.status.clone() }
     }
 
     pub(crate) fn note_leap(

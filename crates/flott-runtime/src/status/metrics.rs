@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::status::{InstanceStatus, Live};
+use crate::status::gauge::GaugeRegistry;
+use crate::status::{InstanceStatus, Live, ProcessUsage};
 use crate::{NodeId, lock, log};
 
 pub(crate) const RECORDS_IN: &str = "numRecordsIn";
@@ -43,6 +44,7 @@ impl Counter {
 pub(crate) struct Counters {
     named: Mutex<BTreeMap<String, (Counter, Option<String>)>>,
     live: Mutex<Live>,
+    pub(crate) gauges: Arc<GaugeRegistry>,
 }
 
 impl Counters {
@@ -64,7 +66,7 @@ impl Counters {
         let status = self.live().read();
         let counters =
             lock(&self.named).iter().map(|(name, (counter, _))| (name.clone(), counter.get())).collect();
-        InstanceStatus { subtask, counters, ..status }
+        InstanceStatus { subtask, counters, gauges: self.gauges.read(), ..status }
     }
 
     pub(crate) fn add_to(&self, metrics: &mut OperatorMetrics) {
@@ -179,6 +181,13 @@ impl OperatorMetrics {
             log::warn(format_args!("{}: {count} {what}", self.name));
         }
     }
+}
+
+/// What a process of a cluster tells process 0 of itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PeerMetrics {
+    pub(crate) operators: Vec<OperatorMetrics>,
+    pub(crate) usage: Option<ProcessUsage>,
 }
 
 /// A job's counts since it last started or restarted.

@@ -5,9 +5,11 @@
 //! milliseconds since the epoch.
 
 mod checkpoints;
+pub(crate) mod gauge;
 mod instance;
 mod layout;
 pub(crate) mod metrics;
+mod usage;
 pub(crate) mod waits;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -15,12 +17,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use checkpoints::{CheckpointLog, CheckpointOutcome, CheckpointRecord, Restore};
+pub use gauge::{GaugeGuard, GaugeValues, MetricName};
 pub use instance::{DeadLetter, InstanceStatus, Leap, SplitStatus};
 pub(crate) use instance::{Doing, Live, Trail};
 pub use layout::{JobLayout, JobNotes, OperatorLayout, StageLayout};
+pub use usage::ProcessUsage;
 
 use crate::log::Notice;
-use crate::status::metrics::{RECORDS_OUT, STATE_BYTES};
+use crate::status::metrics::{RECORDS_OUT, STATE_BYTES, STATE_DISK_BYTES};
 use crate::{Error, NO_TIME};
 
 /// The counter of the work that a source has been given, in the unit of [`Source::remaining`](crate::Source::remaining).
@@ -30,6 +34,13 @@ pub const WORK_TOTAL: &str = "workTotal";
 pub const WORK_DONE: &str = "workDone";
 /// The counter of the records that a source read, if they are not those that it emits.
 pub const RECORDS_SCANNED: &str = "numRecordsScanned";
+/// The gauge of the records that wait outside a source.
+pub const PENDING_RECORDS: &str = "pendingRecords";
+/// The metric of how old a source's last record was when it left. The runtime works it out, unless the source counts it.
+pub const EMIT_LAG: &str = "currentEmitEventTimeLag";
+
+/// A source that has had nothing to read for this long is not behind, however old its last record was.
+const CAUGHT_UP_MILLIS: i64 = 2000;
 
 /// A job at one moment. Counts are since it last started or restarted.
 #[derive(Clone, Debug)]
@@ -57,6 +68,12 @@ pub struct JobStatus {
     pub failures: VecDeque<(i64, Error)>,
     /// Why event time stands still, wherever it does.
     pub stalls: Vec<String>,
+    /// Why nothing comes out, while it uses event time and all its sources are quiet.
+    pub quiet: Option<String>,
+    /// The checkpoint that it was stopped at.
+    pub stopped_at: Option<String>,
+    /// On process 0, what each other process last took of its machine.
+    pub peers: BTreeMap<usize, ProcessUsage>,
     /// The services and stores that it has been waiting for, for over a second.
     pub waits: Vec<String>,
     /// Its latest messages, the oldest first.
@@ -158,6 +175,32 @@ impl JobStatus {
     /// About how much memory its state takes.
     pub fn state_bytes(&self) -> u64 {
         self.operators.iter().map(|operator| operator.counter(STATE_BYTES)).sum()
+    }
+
+    /// The size of its state's files on local disk.
+    pub fn state_disk_bytes(&self) -> u64 {
+        self.operators.iter().map(|operator| operator.counter(STATE_DISK_BYTES)).sum()
+    }
+
+    /// How many records wait to be read, if any of its sources can tell.
+    pub fn pending_records(&self) -> Option<u64> {
+        let pending = self.reading().filter_map(|instance| instance.gauges.get(PENDING_RECORDS));
+        pending.map(i64::unsigned_abs).reduce(u64::saturating_add)
+    }
+
+    /// The highest [`InstanceStatus::emit_lag`] of the sources that are not quiet, or zero if all are.
+    pub fn emit_lag(&self) -> Option<i64> {
+        let lag = |instance: &InstanceStatus| {
+            let is_quiet = instance.quiet_for() >= CAUGHT_UP_MILLIS;
+            instance.emit_lag().map(|lag| if is_quiet { 0 } else { lag.max(0) })
+        };
+        self.reading().filter_map(lag).max()
+    }
+
+    /// The instances of its sources that have not finished.
+    fn reading(&self) -> impl Iterator<Item = &InstanceStatus> {
+        let all = self.those(OperatorLayout::is_source).flat_map(|source| &source.instances);
+        all.filter(|instance| !instance.finished)
     }
 
     /// The lowest watermark of the operators that make them.

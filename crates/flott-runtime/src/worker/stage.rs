@@ -218,8 +218,10 @@ impl StageInstance {
                 Ok((intake.feed(self.epoch, &mut *self.head, budget)?, ReadStatus::More))
             }
             StageInput::Source { ended, rows_before_stop } => {
+                self.counters.live().reading_since = Some(Instant::now());
                 let (status, rows) =
                     self.head.produce(rows_before_stop.map_or(budget, |left| budget.min(left as usize)))?;
+                self.counters.live().end_reading(rows == 0 && status != ReadStatus::More);
                 if status == ReadStatus::Finished {
                     *ended = true;
                     self.head.chain().signal(Signal::End)?;

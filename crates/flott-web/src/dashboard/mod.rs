@@ -1,9 +1,9 @@
 //! The page, which is built into the binary, and the routes under `/flott` that only it uses.
 
 mod view;
+mod viewers;
 
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::State;
@@ -13,14 +13,15 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub(crate) use self::viewers::Viewers;
+use crate::App;
 use crate::http::Refusal;
 use crate::rest::{NamedJob, parse_body, require_running};
-use crate::{App, lock};
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 /// Each file's path, type and text.
-const FILES: [(&str, &str, &str); 11] = [
+const FILES: [(&str, &str, &str); 17] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/page/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
     ("/page/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
@@ -28,27 +29,17 @@ const FILES: [(&str, &str, &str); 11] = [
     ("/page/api.js", SCRIPT, include_str!("page/api.js")),
     ("/page/chart.js", SCRIPT, include_str!("page/chart.js")),
     ("/page/dom.js", SCRIPT, include_str!("page/dom.js")),
+    ("/page/editor/completion.js", SCRIPT, include_str!("page/editor/completion.js")),
+    ("/page/editor/gateway.js", SCRIPT, include_str!("page/editor/gateway.js")),
+    ("/page/editor/main.js", SCRIPT, include_str!("page/editor/main.js")),
+    ("/page/editor/results.js", SCRIPT, include_str!("page/editor/results.js")),
+    ("/page/editor/text.js", SCRIPT, include_str!("page/editor/text.js")),
     ("/page/format.js", SCRIPT, include_str!("page/format.js")),
     ("/page/graph.js", SCRIPT, include_str!("page/graph.js")),
+    ("/page/jobs.js", SCRIPT, include_str!("page/jobs.js")),
     ("/page/main.js", SCRIPT, include_str!("page/main.js")),
     ("/page/panels.js", SCRIPT, include_str!("page/panels.js")),
 ];
-
-/// An open page asks again within this time.
-const REFRESH: Duration = Duration::from_millis(1500);
-
-/// When a page last asked for a job.
-#[derive(Default)]
-pub(crate) struct Viewers(Mutex<Option<Instant>>);
-
-impl Viewers {
-    /// Lets an open page see how its job ended.
-    pub(crate) fn wait_for_last_look(&self) {
-        if lock(&self.0).is_some_and(|looked| looked.elapsed() < 2 * REFRESH) {
-            std::thread::sleep(REFRESH);
-        }
-    }
-}
 
 pub(crate) fn routes() -> Router<Arc<App>> {
     let data = Router::new()
@@ -61,13 +52,16 @@ pub(crate) fn routes() -> Router<Arc<App>> {
 }
 
 async fn jobs(State(app): State<Arc<App>>) -> Json<Value> {
-    Json(app.observer.jobs().iter().map(|job| view::heading(&job.status())).collect())
+    let jobs = app.observer.jobs();
+    app.viewers.note_list(&jobs);
+    Json(jobs.iter().map(|job| view::heading(&job.status())).collect())
 }
 
 async fn job(State(app): State<Arc<App>>, NamedJob(job): NamedJob) -> Json<Value> {
-    *lock(&app.viewers.0) = Some(Instant::now());
-    let mut view = view::job(&app.observer.observe(&job));
-    view["samples"] = json!(app.observer.samples(&job.layout().id));
+    let job = app.observer.observe(&job);
+    let mut view = view::job(&job, &app.observer.processes([&job]));
+    view["samples"] = json!(app.observer.samples(&job.status.layout.id));
+    app.viewers.note_shown(&job.status);
     Json(view)
 }
 
@@ -81,6 +75,10 @@ struct Stop {
 async fn stop(NamedJob(job): NamedJob, body: Bytes) -> Result<(StatusCode, Json<Value>), Refusal> {
     require_running(&job)?;
     match parse_body::<Stop>(&body)?.drain {
+        true if job.layout().batch => {
+            let why = "A batch job cannot be drained: it writes its whole result or nothing.";
+            return Err(Refusal(StatusCode::CONFLICT, why.to_owned()));
+        }
         true => job.drain(),
         false => job.stop(),
     }

@@ -2,29 +2,42 @@
 
 use std::collections::BTreeSet;
 
-use flott_runtime::status::{CheckpointOutcome, CheckpointRecord, JobStatus, StageLayout};
+use flott_runtime::status::{
+    CheckpointOutcome, CheckpointRecord, InstanceStatus, JobStatus, PENDING_RECORDS, StageLayout,
+};
 use serde_json::{Value, json};
 
-use crate::observer::{Load, Observation, RECORDS_IN, RECORDS_OUT, heads};
+use crate::metrics::input_counter;
+use crate::observer::{Load, Observation, Process, RECORDS_IN, RECORDS_OUT, heads};
 
 /// A stage this busy sets the job's pace.
 const BUSY: f64 = 0.5;
 /// So does the busiest stage if one that feeds it waits for room this much.
 const BACK_PRESSURED: f64 = 0.25;
+/// A source that has waited for its input or its rate limit within this time does not.
+const STARVED_MILLIS: i64 = 2000;
 /// How many open splits are listed, those that hold event time furthest back first.
 const SPLITS_SHOWN: usize = 500;
 
 pub(super) fn heading(job: &JobStatus) -> Value {
-    json!({ "id": job.layout.id, "title": job.layout.title(), "phase": format!("{:?}", job.phase).to_lowercase() })
+    json!({
+        "id": job.layout.id,
+        "title": job.layout.title(),
+        "phase": format!("{:?}", job.phase).to_lowercase(),
+        "startedAt": job.started_at(),
+    })
 }
 
-pub(super) fn job(job: &Observation) -> Value {
+pub(super) fn job(job: &Observation, processes: &[Process]) -> Value {
     let (status, layout) = (&job.status, &job.status.layout);
     let loads: Vec<_> = layout.stages.iter().map(|stage| highest_load(job, stage)).collect();
     let counted = |name| status.operators.iter().map(|operator| operator.counter(name)).sum::<u64>();
-    json!({
+    let savepoint = status.checkpoints.last_savepoint.as_ref().map(|record| checkpoint(status, record));
+    let process = |Process { usage, cpu_load, .. }: &Process| json!({ "cpu": cpu_load, "cores": usage.cores, "memory": usage.resident_bytes, "memoryLimit": usage.memory_limit });
+    let mut view = json!({
         "heading": heading(status),
         "batch": layout.batch,
+        "bounded": layout.bounded,
         "hosts": layout.hosts,
         "process": layout.process,
         "workers": layout.workers,
@@ -40,8 +53,9 @@ pub(super) fn job(job: &Observation) -> Value {
         "watermark": status.watermark(),
         "current": job.sample(),
         "stalls": status.stalls,
+        "quiet": status.quiet,
         "waits": status.waits,
-        "bottleneck": bottleneck(&layout.stages, &loads),
+        "bottleneck": bottleneck(job, &loads),
         "stages": Value::from_iter(layout.stages.iter().zip(&loads).map(|(layout, load)| stage(job, layout, *load))),
         "checkpointInterval": layout.checkpoint_interval.map(flott_runtime::millis),
         "savepointFolder": layout.savepoint_folder,
@@ -54,7 +68,11 @@ pub(super) fn job(job: &Observation) -> Value {
         "sql": layout.notes.text,
         "tables": layout.notes.endpoints,
         "settings": layout.settings,
-    })
+    });
+    view["processes"] = processes.iter().map(process).collect();
+    view["savepoint"] = savepoint.into();
+    view["stoppedAt"] = status.stopped_at.clone().into();
+    view
 }
 
 /// One overloaded worker holds up a whole stage, so the highest counts.
@@ -66,11 +84,25 @@ fn highest_load(job: &Observation, stage: &StageLayout) -> Load {
     })
 }
 
-fn bottleneck(stages: &[StageLayout], loads: &[Load]) -> Option<usize> {
-    let busiest = (0..loads.len()).max_by(|&a, &b| loads[a].busy.total_cmp(&loads[b].busy))?;
+fn bottleneck(job: &Observation, loads: &[Load]) -> Option<usize> {
+    let stages = &job.status.layout.stages;
+    let busy: Vec<_> = stages.iter().map(|stage| busy_unless_starved(job, stage)).collect();
+    let busiest = (0..busy.len()).max_by(|&a, &b| busy[a].total_cmp(&busy[b]))?;
     let holds_up =
         stages[busiest].inputs.iter().any(|(from, _)| loads[*from].back_pressured >= BACK_PRESSURED);
-    (holds_up || loads[busiest].busy >= BUSY).then_some(busiest)
+    (holds_up || busy[busiest] >= BUSY).then_some(busiest)
+}
+
+/// How busy the busiest worker is of those that have all the input they can take.
+fn busy_unless_starved(job: &Observation, stage: &StageLayout) -> f64 {
+    let is_starved =
+        |head: &InstanceStatus| head.starved_at.is_some_and(|at| head.at.saturating_sub(at) < STARVED_MILLIS);
+    let all = heads(&job.status, stage);
+    // A batch query's workers share their scans.
+    if job.status.layout.batch && all.iter().any(is_starved) {
+        return 0.0;
+    }
+    all.iter().filter(|head| !is_starved(head)).map(|head| job.load(stage, head).busy).fold(0.0, f64::max)
 }
 
 fn stage(job: &Observation, stage: &StageLayout, load: Load) -> Value {
@@ -95,7 +127,7 @@ fn stage(job: &Observation, stage: &StageLayout, load: Load) -> Value {
 
 fn operator(job: &Observation, index: usize) -> Value {
     let (layout, status) = (&job.status.layout.operators[index], &job.status.operators[index]);
-    let handled = if layout.is_source() { status.read_counter() } else { RECORDS_IN };
+    let handled = input_counter(&job.status, index);
     let instances = status.instances.iter().map(|instance| {
         json!({
             "subtask": instance.subtask,
@@ -105,6 +137,7 @@ fn operator(job: &Observation, index: usize) -> Value {
             "stateBytes": instance.counter("stateBytes"),
             "watermark": if layout.makes_watermarks { instance.output_watermark } else { instance.input_watermark },
             "idle": instance.idle,
+            "pendingRecords": instance.gauges.get(PENDING_RECORDS),
         })
     });
     let names = status.instances.iter().flat_map(|instance| instance.counters.keys());
@@ -172,18 +205,22 @@ fn splits(job: &JobStatus) -> Value {
 
 /// The newest first.
 fn events(job: &JobStatus) -> Vec<Value> {
-    let errors = job.failures.iter().map(|(at, error)| (*at, "error", error.to_string(), None));
+    let event = |at: i64, kind, text: &str| {
+        (at, json!({ "at": at, "kind": kind, "text": text, "record": null, "cutFrom": null }))
+    };
+    let errors = job.failures.iter().map(|(at, error)| event(*at, "error", &error.to_string()));
     let notices = job
         .notices
         .iter()
-        .cloned()
-        .map(|notice| (notice.at, if notice.is_warning { "warning" } else { "note" }, notice.text, None));
+        .map(|notice| event(notice.at, if notice.is_warning { "warning" } else { "note" }, &notice.text));
     let instances = job.operators.iter().flat_map(|operator| &operator.instances);
     let letters = instances.flat_map(|instance| &instance.dead_letters).map(|letter| {
-        (letter.at, "dead letter", format!("{}: {}", letter.origin, letter.reason), Some(&letter.record))
+        let (at, mut event) =
+            event(letter.at, "dead letter", &format!("{}: {}", letter.origin, letter.reason));
+        (event["record"], event["cutFrom"]) = (letter.record.as_str().into(), letter.cut_from.into());
+        (at, event)
     });
     let mut all: Vec<_> = errors.chain(notices).chain(letters).collect();
-    all.sort_by_key(|(at, ..)| *at);
-    let event = |(at, kind, text, record)| json!({ "at": at, "kind": kind, "text": text, "record": record });
-    all.into_iter().rev().map(event).collect()
+    all.sort_by_key(|(at, _)| *at);
+    all.into_iter().rev().map(|(_, event)| event).collect()
 }

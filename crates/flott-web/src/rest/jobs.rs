@@ -1,26 +1,25 @@
-//! The cluster, its jobs and their vertices. A stage is a vertex, and a process a task manager.
+//! The cluster and its jobs. A process is a task manager.
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
-use flott_runtime::status::{InstanceStatus, JobStatus, Phase, StageLayout};
+use flott_runtime::status::{JobStatus, StageLayout};
 use flott_runtime::{JobHandle, millis};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::vertices::{self, tally, task_states, vertex_state};
 use super::{NamedJob, class_of};
 use crate::App;
 use crate::http::Refusal;
-use crate::observer::{RECORDS_IN, heads, idle_millis, operator_id};
+use crate::observer::operator_id;
 
 /// The release whose behaviour flott has. Clients choose their routes by it.
 const FLINK_VERSION: &str = "2.3.0";
 
 const JOB_STATES: &str = "INITIALIZING CREATED RUNNING FAILING FAILED CANCELLING CANCELED FINISHED RESTARTING SUSPENDED RECONCILING";
-const TASK_STATES: &str =
-    "CREATED SCHEDULED DEPLOYING RUNNING FINISHED CANCELING CANCELED FAILED RECONCILING INITIALIZING";
 
 pub(super) async fn cluster(State(app): State<Arc<App>>) -> Json<Value> {
     let jobs = statuses(&app);
@@ -89,7 +88,7 @@ pub(super) async fn details(NamedJob(job): NamedJob) -> Json<Value> {
         "maxParallelism": job.key_groups.map_or(-1, i64::from),
         "now": job.now,
         "timestamps": timestamps,
-        "vertices": Value::from_iter(stages.iter().map(|stage| vertex(job, stage))),
+        "vertices": Value::from_iter(stages.iter().map(|stage| vertices::summary(job, stage))),
         "status-counts": tally(&stages.iter().map(|stage| vertex_state(job, stage)).collect::<Vec<_>>()),
         "plan": plan_of(job),
         "pending-operators": 0,
@@ -155,56 +154,6 @@ fn statuses(app: &App) -> Vec<JobStatus> {
 
 fn job_type(job: &JobStatus) -> &'static str {
     if job.layout.batch { "BATCH" } else { "STREAMING" }
-}
-
-fn task_states(job: &JobStatus, stage: &StageLayout) -> Vec<&'static str> {
-    let state = |subtask| match job.phase {
-        Phase::Starting | Phase::Restarting => "INITIALIZING",
-        _ if heads(job, stage).iter().any(|head| head.subtask == subtask && head.finished) => "FINISHED",
-        phase => phase.flink_name(),
-    };
-    (0..stage.parallelism).map(state).collect()
-}
-
-fn vertex_state(job: &JobStatus, stage: &StageLayout) -> &'static str {
-    task_states(job, stage).into_iter().find(|state| *state != "FINISHED").unwrap_or("FINISHED")
-}
-
-fn tally(states: &[&str]) -> Map<String, Value> {
-    let count = |wanted| states.iter().filter(|state| **state == wanted).count();
-    TASK_STATES.split(' ').map(|state| (state.into(), count(state).into())).collect()
-}
-
-fn vertex(job: &JobStatus, stage: &StageLayout) -> Value {
-    let instances = heads(job, stage);
-    let sum = |figure: &dyn Fn(&InstanceStatus) -> u64| instances.iter().map(figure).sum::<u64>();
-    let complete = instances.len() == stage.parallelism;
-    let started = job.entered.get(&Phase::Running).copied();
-    json!({
-        "id": operator_id(job, stage.operators[0]),
-        "slotSharingGroupId": job.layout.id,
-        "name": stage.name,
-        "maxParallelism": job.key_groups.map_or(-1, i64::from),
-        "parallelism": stage.parallelism,
-        "status": vertex_state(job, stage),
-        "start-time": started.unwrap_or(-1),
-        "end-time": job.ended_at().unwrap_or(-1),
-        "duration": started.map_or(-1, |started| job.ended_at().unwrap_or(job.now) - started),
-        "tasks": tally(&task_states(job, stage)),
-        "metrics": {
-            "read-bytes": sum(&|instance| instance.bytes_in),
-            "read-bytes-complete": complete,
-            "write-bytes": sum(&|instance| instance.bytes_out),
-            "write-bytes-complete": complete,
-            "read-records": sum(&|instance| instance.counter(RECORDS_IN)),
-            "read-records-complete": complete,
-            "write-records": sum(&|instance| instance.records_sent),
-            "write-records-complete": complete,
-            "accumulated-backpressured-time": sum(&|instance| instance.back_pressured.as_millis() as u64),
-            "accumulated-idle-time": sum(&|instance| idle_millis(job, instance) as u64),
-            "accumulated-busy-time": sum(&|instance| instance.busy.as_millis() as u64) as f64,
-        },
-    })
 }
 
 fn plan_of(job: &JobStatus) -> Value {

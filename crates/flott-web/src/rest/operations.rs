@@ -137,12 +137,28 @@ struct Trigger {
 impl Trigger {
     fn folder(&self, job: &JobHandle) -> Result<String, Refusal> {
         let given = self.target_directory.clone().filter(|folder| !folder.is_empty());
-        given.or_else(|| job.layout().savepoint_folder.clone()).ok_or_else(|| {
-            Refusal::bad_request(format!(
-                "{} is not set, so the request must give a target directory.",
-                keys::SAVEPOINT_DIR
-            ))
-        })
+        given
+            .as_deref()
+            .map(with_home)
+            .transpose()?
+            .or_else(|| job.layout().savepoint_folder.clone())
+            .ok_or_else(|| {
+                Refusal::bad_request(format!(
+                    "{} is not set, so the request must give a target directory.",
+                    keys::SAVEPOINT_DIR
+                ))
+            })
+    }
+}
+
+/// Reads a leading `~` as a shell would, since no shell has seen what was typed into a page.
+fn with_home(folder: &str) -> Result<String, Refusal> {
+    let Some(rest) = folder.strip_prefix('~') else { return Ok(folder.to_owned()) };
+    match std::env::var("HOME") {
+        Ok(home) if !home.is_empty() && (rest.is_empty() || rest.starts_with('/')) => Ok(home + rest),
+        _ => Err(Refusal::bad_request(format!(
+            "flott cannot tell which folder '{folder}' is. Give its whole path."
+        ))),
     }
 }
 

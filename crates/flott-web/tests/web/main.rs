@@ -4,3 +4,4 @@ mod metrics;
 mod rest;
 mod safety;
 mod support;
+mod vertices;

@@ -6,9 +6,8 @@ use flott::Environment;
 
 use crate::support::{Web, eventually, slow_count};
 
-/// Under Flink's scopes, those of its metrics that the recorded job lacked, and flott's own counters.
-const BEYOND_THE_LIST: [&str; 5] =
-    ["watermarkLag", "numSplitsProcessed", "stateBytes", "stateDiskBytes", "workDone"];
+/// Under Flink's scopes, those of its metrics that the recorded jobs lacked, and flott's own counters.
+const BEYOND_THE_LIST: [&str; 4] = ["numSplitsProcessed", "stateBytes", "stateDiskBytes", "workDone"];
 
 /// The names, labels and values of the samples that have `text` in their line.
 fn samples(page: &str, text: &str) -> Vec<(String, BTreeMap<String, String>, f64)> {
@@ -44,7 +43,9 @@ fn metrics_have_flinks_names_and_labels_and_show_the_slow_stage() {
     let flinks: BTreeMap<_, _> =
         include_str!("flink-metrics.txt").lines().filter_map(|line| line.split_once(' ')).collect();
     let own = samples(&page, "job_name=\"my_job\"");
-    for (name, labels, _) in own.iter().chain(&samples(&page, "flink_jobmanager_num")) {
+    for (name, labels, _) in
+        own.iter().chain(&samples(&page, "flink_jobmanager_num")).chain(&samples(&page, "_Status_"))
+    {
         if name.starts_with("flink_") && !BEYOND_THE_LIST.iter().any(|end| name.ends_with(end)) {
             let labels = labels.keys().cloned().collect::<Vec<_>>().join(" ");
             assert_eq!(flinks.get(name.as_str()), Some(&labels.as_str()), "{name}");
@@ -73,4 +74,23 @@ fn a_name_stays_text_in_labels_and_plans() {
     assert!(page.contains(r#",name="a\"} 1\nforged{x=\"\\","#));
     let plan = web.get(&format!("{job}/plan"));
     assert!(plan["plan"]["nodes"][1]["description"].as_str().unwrap().contains("&lt;img src=x&gt;"));
+}
+
+#[test]
+fn the_process_shows_the_memory_and_the_time_that_it_takes() {
+    let web = Web::start();
+    let value = |name: &str| {
+        samples(&web.ask("GET /metrics", "").body, &format!("taskmanager_Status_JVM_{name}"))[0].2
+    };
+    let (time, held) = (value("CPU_Time"), std::hint::black_box(vec![1_u8; 200 << 20]));
+    let used = value("Memory_Heap_Used");
+    assert!(used > held.len() as f64 && used < value("Memory_Heap_Max"), "{used}");
+    let start = std::time::Instant::now();
+    while value("CPU_Time") < time + 5e8 {
+        (0..1_000_000).for_each(|n| _ = std::hint::black_box(n));
+        assert!(start.elapsed().as_secs() < 120);
+    }
+    let cores = std::thread::available_parallelism().unwrap().get() as f64;
+    assert!(start.elapsed().as_secs_f64() * cores > 0.1);
+    assert!((f64::MIN_POSITIVE..=1.0).contains(&value("CPU_Load")));
 }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::support::{Web, eventually, slow_count};
 
-/// Of Flink's fields, those that flott has nothing for.
+/// Of the fields of Flink's exceptions, those that flott has nothing for.
 const LEFT_OUT: [&str; 2] = ["endpoint", "taskManagerId"];
 
 #[track_caller]
@@ -20,7 +20,8 @@ fn assert_shape(ours: &Value, flinks: &Value, path: &str) {
         (Value::Object(ours), Value::Object(flinks)) if !flinks.is_empty() => {
             let mut keys: Vec<_> = ours.keys().collect();
             keys.sort();
-            let wanted: Vec<_> = flinks.keys().filter(|key| !LEFT_OUT.contains(&key.as_str())).collect();
+            let is_left_out = |key: &str| path.contains("/exceptions") && LEFT_OUT.contains(&key);
+            let wanted: Vec<_> = flinks.keys().filter(|key| !is_left_out(key)).collect();
             assert_eq!(keys, wanted, "{path}");
             ours.iter().for_each(|(key, value)| assert_shape(value, &flinks[key], &format!("{path}.{key}")));
         }
@@ -57,8 +58,9 @@ fn answers_have_flinks_shapes() {
     web.operate(&job, "checkpoints", json!({}));
 
     let flinks: Value = serde_json::from_str(include_str!("flink-rest.json")).unwrap();
+    let vertex = web.get(&job)["vertices"][1]["id"].as_str().unwrap().to_owned();
     for (route, shape) in flinks.as_object().unwrap() {
-        assert_shape(&web.get(&route.replace("/jobs/:id", &job)), shape, route);
+        assert_shape(&web.get(&route.replace("/jobs/:id", &job).replace(":vertex", &vertex)), shape, route);
     }
     let counts = json!({ "restored": 1, "total": 4, "in_progress": 0, "completed": 3, "failed": 1 });
     assert_eq!(web.get(&format!("/v1{job}/checkpoints"))["counts"], counts);
@@ -130,6 +132,8 @@ fn patch_cancels_and_wrong_requests_do_not() {
         ("GET /jobs/x".to_owned(), "", 400),
         ("GET /nothing".to_owned(), "", 404),
         (format!("GET {job}/savepoints/{nobody}"), "", 404),
+        (format!("GET {job}/vertices/{nobody}"), "", 404),
+        (format!("POST {job}/savepoints"), "{\"target-directory\": \"~nobody/x\"}", 400),
         (format!("POST {job}/stop"), "{\"drain\": ", 400),
     ] {
         assert!(web.ask(&request, body).json(status)["errors"][0].is_string(), "{request}");

@@ -1,6 +1,7 @@
 use std::fs::{self, File};
 
 use super::{CTRL_C, Terminal};
+use crate::kafka::broker::Topic;
 use crate::support::Folder;
 
 /// Prints the numbers up to `last`, ten a second.
@@ -64,4 +65,19 @@ fn an_unbounded_job_shows_its_rate_watermark_state_and_checkpoint() {
         "{screen}"
     );
     assert_eq!(status, Some(0));
+}
+
+#[test]
+#[ignore = "needs Kafka: run it under `cargo xtask services`"]
+fn a_job_that_reads_kafka_shows_its_lag() {
+    let (topic, folder) = (Topic::new(1), Folder::new());
+    topic.send(0, &["a"]);
+    let script = format!(
+        "CREATE TABLE i (s STRING) WITH ('connector' = 'kafka', {}, 'format' = 'raw', 'scan.startup.mode' = 'earliest-offset');
+         CREATE TABLE o (s STRING) WITH ('connector' = 'blackhole'); INSERT INTO o SELECT s FROM i;",
+        topic.options()
+    );
+    folder.write("j.sql", script);
+    Terminal::run(folder.command(&["run", "-p", "1", "j.sql"]), None)
+        .expect("rows/s · lag 0 rows, 0 s · state");
 }

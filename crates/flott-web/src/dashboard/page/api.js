@@ -2,11 +2,13 @@
 
 /**
  * @typedef {"starting" | "running" | "restarting" | "finished" | "stopped" | "cancelled" | "failed"} Phase
- * @typedef {{id: string, title: string, phase: Phase}} Heading
- * @typedef {{at: number, read: number, written: number, watermarkLag: number | null, stateBytes: number}} Sample
+ * @typedef {{id: string, title: string, phase: Phase, startedAt: number}} Heading
+ * @typedef {{at: number, read: number, written: number, watermarkLag: number | null, pendingRecords: number | null,
+ *   emitLag: number | null, stateBytes: number, stateDiskBytes: number}} Sample
+ * @typedef {{cpu: number, cores: number, memory: number, memoryLimit: number}} Process `cpu` is a share of its cores.
  * @typedef {{busy: number, backPressured: number}} Load Shares of the time, from 0 to 1.
  * @typedef {{subtask: number, records: number, rate: number, recordsOut: number, stateBytes: number,
- *   watermark: number | null, idle: boolean}} Instance
+ *   watermark: number | null, idle: boolean, pendingRecords: number | null}} Instance
  * @typedef {{name: string, detail: string, isSource: boolean, rate: number, counters: [string, number][],
  *   instances: Instance[]}} Operator
  * @typedef {Load & {name: string, parallelism: number, inputs: {from: number, route: string}[], sentRate: number,
@@ -15,7 +17,8 @@
  *   bytes: number, acknowledged: number, location: string | null, failure: string | null}} Checkpoint
  * @typedef {{source: string, subtask: number, position: string, records: number, watermark: number | null,
  *   holds: boolean, state: string}} Split
- * @typedef {{at: number, kind: "error" | "warning" | "note" | "dead letter", text: string, record: string | null}} JobEvent
+ * @typedef {{at: number, kind: "error" | "warning" | "note" | "dead letter", text: string, record: string | null,
+ *   cutFrom: number | null}} JobEvent
  * @typedef {[key: string, value: string][]} Options
  */
 
@@ -23,7 +26,9 @@
  * @typedef {object} Job
  * @property {Heading} heading
  * @property {boolean} batch
+ * @property {boolean} bounded
  * @property {string[]} hosts
+ * @property {Process[]} processes
  * @property {number} process
  * @property {number} workers
  * @property {number} now
@@ -39,12 +44,15 @@
  * @property {Sample} current
  * @property {Sample[]} samples
  * @property {string[]} stalls
+ * @property {string | null} quiet
  * @property {string[]} waits
  * @property {number | null} bottleneck
  * @property {Stage[]} stages
  * @property {number | null} checkpointInterval
  * @property {string | null} savepointFolder
  * @property {Checkpoint[]} checkpoints
+ * @property {Checkpoint | null} savepoint
+ * @property {string | null} stoppedAt
  * @property {string | null} restoredFrom
  * @property {Split[]} splits
  * @property {number} waitingSplits
@@ -57,6 +65,21 @@
 
 const PATIENCE_MS = 10_000;
 
+/** An answer that is an error. */
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {{line: number, column: number}} [position] In the statement that failed.
+   */
+  constructor(message, position) {
+    super(message);
+    this.position = position;
+  }
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
 /**
  * Fails with the server's own words, if it has any.
  * @template T
@@ -68,10 +91,16 @@ const PATIENCE_MS = 10_000;
 export async function ask(path, method = "GET", body = undefined) {
   // Unlike the document's address, its location has no password, which fetch would refuse.
   const url = new URL(path, location.origin + location.pathname);
-  const response = await fetch(url, { method, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.errors?.join(" ") ?? response.statusText);
-  return answer;
+  const response = await fetch(url, {
+    method,
+    body: JSON.stringify(body),
+    headers: body && { "Content-Type": "application/json" },
+    keepalive: method === "DELETE",
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  });
+  if (response.ok) return response.json();
+  const answer = await response.json().catch(() => ({}));
+  throw new Refusal(answer.errors?.join(" ") ?? response.statusText, answer.position);
 }
 
 /** @param {Heading} job */

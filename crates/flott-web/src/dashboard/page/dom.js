@@ -86,6 +86,18 @@ export function find(id, type) {
 }
 
 /**
+ * Lets a button be pressed, or not. One that is `disabled` would lose the focus.
+ * @param {HTMLButtonElement} button
+ * @param {boolean} canBePressed
+ */
+export function offer(button, canBePressed) {
+  button.setAttribute("aria-disabled", String(!canBePressed));
+}
+
+/** @param {HTMLButtonElement} button */
+export const isOffered = (button) => button.getAttribute("aria-disabled") !== "true";
+
+/**
  * @param {string} text
  * @param {"good" | "warn" | "bad" | ""} [tone]
  */

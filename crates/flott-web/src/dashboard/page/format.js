@@ -12,8 +12,11 @@ export const count = (n) => whole.format(n);
  */
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
+/** @param {number} n */
+export const compact = (n) => short.format(Math.round(n * 10) / 10);
+
 /** @param {number} perSecond */
-export const rate = (perSecond) => `${short.format(Math.round(perSecond * 10) / 10)}/s`;
+export const rate = (perSecond) => `${compact(perSecond)}/s`;
 
 /** @param {number} share */
 export const percent = (share) => `${Math.round(100 * share)}%`;
@@ -51,3 +54,15 @@ export function moment(millis) {
 
 /** @param {number} millis */
 export const clock = (millis) => moment(millis).slice(-8);
+
+/**
+ * What tells a job from another run of its statement.
+ * @param {{id: string, startedAt: number}} heading
+ */
+export const runOf = ({ id, startedAt }) => `· ${clock(startedAt)} · ${id.slice(0, 6)}`;
+
+/**
+ * A text as one word of a shell's command.
+ * @param {string} text
+ */
+export const shellWord = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);

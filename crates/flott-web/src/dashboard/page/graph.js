@@ -1,12 +1,29 @@
 /** The job's stages and the streams between them. */
 
+import { isOver } from "./api.js";
 import { find, html, meter, pill, svg, update } from "./dom.js";
 import { counted, percent, rate } from "./format.js";
 
-/** @import { Job, Stage } from "./api.js" */
+/** @import { Job, Operator, Stage } from "./api.js" */
 
 /** From this share of its time on, a stage counts as held up. */
 const BLOCKED = 0.25;
+/** An operator is skewed if one worker has this many times the mean, and the mean is high enough to tell. */
+const [SKEWED, ENOUGH_RECORDS, ENOUGH_RATE] = [1.5, 500, 10];
+
+/**
+ * How an operator's records are shared among its workers: lately while the job runs, and in all once it is over.
+ * @param {Job} job
+ * @param {Operator} operator
+ */
+export function balance(job, { instances }) {
+  const isLive = !isOver(job.heading) && instances.some((each) => each.rate > 0);
+  const amounts = instances.map((each) => (isLive ? each.rate : each.records));
+  const total = amounts.reduce((sum, amount) => sum + amount, 0);
+  const [mean, most] = [total / amounts.length, Math.max(...amounts)];
+  const isTelling = isLive ? mean >= ENOUGH_RATE : isOver(job.heading) && mean >= ENOUGH_RECORDS;
+  return { shares: amounts.map((amount) => amount / total || 0), skew: isTelling && most >= SKEWED * mean ? most / mean : null };
+}
 
 /**
  * @param {Job} job
@@ -17,7 +34,7 @@ export function drawGraph(job, selected) {
   /** @type {Element[][]} */
   const columns = [];
   job.stages.forEach((stage, index) => {
-    (columns[ranks[index] ?? 0] ??= []).push(card(stage, index, index === job.bottleneck, index === selected));
+    (columns[ranks[index] ?? 0] ??= []).push(card(job, stage, index, index === selected));
   });
   const board = find("stages", HTMLElement);
   update(board, ...columns.filter(Boolean).map((cards) => html("div.rank", {}, ...cards)));
@@ -38,17 +55,23 @@ function rankStages(stages) {
 }
 
 /**
+ * @param {Job} job
  * @param {Stage} stage
  * @param {number} index
- * @param {boolean} isBottleneck
  * @param {boolean} isSelected
  */
-function card(stage, index, isBottleneck, isSelected) {
-  const mark = isBottleneck ? pill("bottleneck", "bad") : stage.finished && pill("finished");
+function card(job, stage, index, isSelected) {
+  const isBottleneck = index === job.bottleneck;
+  // A source's share follows its splits, and not a key.
+  const skew = stage.inputs.length > 0 ? balance(job, stage.operators[0]).skew : null;
+  const marks = [
+    isBottleneck ? pill("bottleneck", "bad") : stage.finished && pill("finished"),
+    skew !== null && pill(`skewed ${skew.toFixed(1)}×`, "warn"),
+  ];
   return html(
     `button.stage.${isBottleneck ? "bottleneck" : ""}`,
     { "data-stage": index, "aria-pressed": isSelected },
-    html("span.row.soft", {}, `Stage ${index + 1} · ${counted(stage.parallelism, "worker")}`, mark),
+    html("span.row.soft", {}, `Stage ${index + 1} · ${counted(stage.parallelism, "worker")}`, ...marks),
     ...stage.operators.map(({ name, detail, rate: perSecond }) =>
       html("span.row", { title: `${name}\n${detail}` }, html("span.name", {}, name), html("span.rate", {}, rate(perSecond)))),
     meter(["busy", stage.busy], ["pressured", stage.backPressured]),

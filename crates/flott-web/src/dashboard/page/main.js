@@ -1,16 +1,20 @@
 /** Asks the server for the chosen job once a second, and draws it. */
 
 import { offerActions } from "./actions.js";
-import { ask, isOver, sleep } from "./api.js";
+import { isOver, sleep } from "./api.js";
 import { Chart } from "./chart.js";
 import { find, html, pill, update } from "./dom.js";
-import { bytes, duration, rate } from "./format.js";
+import { offerEditor } from "./editor/main.js";
+import { bytes, compact, duration, rate, runOf } from "./format.js";
 import { drawGraph } from "./graph.js";
+import { endOf, Jobs } from "./jobs.js";
 import * as panels from "./panels.js";
 
-/** @import { Heading, Job } from "./api.js" */
+/** @import { Job } from "./api.js" */
 
 const REFRESH_MS = 1000;
+/** Another job's failure is announced for this long. */
+const NEWS_MS = 600_000;
 const TONES = /** @type {const} */ ({
   starting: "", running: "good", restarting: "warn", finished: "", stopped: "", cancelled: "", failed: "bad",
 });
@@ -21,24 +25,51 @@ const throughput = new Chart(element("throughput"), [
   { name: "read", kind: "read", value: ({ read }) => read },
   { name: "written", kind: "written", value: ({ written }) => written },
 ], rate);
+const pending = new Chart(element("pending"), [{ name: "", kind: "lag", value: ({ pendingRecords }) => pendingRecords }], compact);
 const lag = new Chart(element("lag"), [{ name: "", kind: "lag", value: ({ watermarkLag }) => watermarkLag }], duration);
-const state = new Chart(element("state"), [{ name: "", kind: "size", value: ({ stateBytes }) => stateBytes }], bytes, 1024);
+const state = new Chart(element("state"), [
+  { name: "memory", kind: "size", value: ({ stateBytes }) => stateBytes },
+  { name: "disk", kind: "read", value: ({ stateDiskBytes }) => stateDiskBytes },
+], bytes, 1024);
 
-/** @type {Job | null} */
-let job = null;
-/** @type {number | null} Until the user chooses a stage, the bottleneck is shown. */
-let chosenStage = null;
+const jobs = new Jobs();
+let isConnected = true;
+/** @type {Map<string, number>} By job. Until the user chooses a stage, the bottleneck is shown. */
+const chosenStages = new Map();
 
 function draw() {
-  if (!job) return;
-  const stage = chosenStage ?? job.bottleneck ?? 0;
-  document.title = `${job.heading.title} · flott`;
-  element("job").hidden = false;
-  update(element("title"), job.heading.title);
+  const { heading, job } = jobs.shown();
+  document.title = heading ? `${heading.title} · flott` : "flott";
+  update(element("title"), heading?.title ?? "", heading ? html("span.soft", {}, ` ${runOf(heading)}`) : null);
+  const isLost = !isConnected && !(heading && isOver(heading));
+  update(element("phase"), isLost ? pill("not connected", "warn") : heading ? pill(heading.phase, TONES[heading.phase]) : null);
+  update(chooser, ...jobs.headings.map((each) => html("option", { value: each.id }, `${each.title} ${runOf(each)}: ${each.phase}`)));
+  chooser.hidden = jobs.headings.length < 2;
+  if (heading && chooser.value !== heading.id) chooser.value = heading.id;
+  offerActions(job, isConnected, jobs.headings.some((each) => each.id !== heading?.id && !isOver(each)));
+
+  const failed = jobs.lastFailed();
+  const isNews = failed && job && failed !== job && endOf(failed) > Math.max(job.heading.startedAt, job.now - NEWS_MS);
+  update(
+    element("alerts"),
+    !isConnected && panels.alert("flott does not answer", "Its process may have ended. These are the last figures that it gave.", ""),
+    isConnected && !heading && panels.alert("No job has started", "The first will show here.", ""),
+    ...(job ? panels.alerts(job) : []),
+    isNews ? panels.otherFailure(failed) : null,
+  );
+  element("job").hidden = !job;
+  if (job) drawJob(job);
+}
+
+/** @param {Job} job */
+function drawJob(job) {
+  const stage = chosenStages.get(job.heading.id) ?? job.bottleneck ?? 0;
   update(element("figures"), ...panels.figures(job));
   drawGraph(job, stage);
   const empty = isOver(job.heading) ? "The job ended too soon for a chart." : "Collecting figures…";
+  element("backlog").hidden = [job.current, ...job.samples].every(({ pendingRecords }) => pendingRecords === null);
   throughput.show(job.samples, empty);
+  pending.show(job.samples, empty);
   lag.show(job.samples, job.hasEventTime ? "There is no watermark yet." : "The job does not use event time.");
   state.show(job.samples, empty);
   update(element("operators"), ...panels.operators(job, stage));
@@ -48,53 +79,23 @@ function draw() {
   update(element("definition"), ...panels.definition(job));
 }
 
-/**
- * The job that the address names, else the one on show while it runs, else the newest that runs, else the last.
- * @param {Heading[]} jobs
- */
-function choose(jobs) {
-  const running = jobs.filter((each) => !isOver(each));
-  return jobs.find(({ id }) => `#${id}` === location.hash) ?? running.find(({ id }) => id === job?.heading.id) ??
-    running.at(-1) ?? jobs.at(-1);
-}
-
-async function load() {
-  /** @type {Heading[]} */
-  const jobs = await ask("flott/jobs");
-  const chosen = choose(jobs);
-  if (!chosen) return null;
-  update(chooser, ...jobs.map(({ id, title, phase }) => html("option", { value: id }, `${title}: ${phase}`)));
-  chooser.hidden = jobs.length < 2;
-  if (document.activeElement !== chooser) chooser.value = chosen.id;
-  return /** @type {Job} */ (await ask(`flott/jobs/${chosen.id}`));
-}
-
 async function refresh() {
-  const loaded = await load().catch(() => undefined);
-  offerActions(loaded ?? null);
-  if (loaded) {
-    if (loaded.heading.id !== job?.heading.id) chosenStage = null;
-    job = loaded;
-    update(element("phase"), pill(job.heading.phase, TONES[job.heading.phase]));
-    update(element("alerts"), ...panels.alerts(job));
-    draw();
-  } else if (loaded === null) {
-    update(element("alerts"), panels.alert("No job has started", "The first will show here.", ""));
-  } else {
-    const gone = panels.alert("flott does not answer", "Its process may have ended. These are the last figures that it gave.", "");
-    update(element("alerts"), gone, ...(job ? panels.alerts(job) : []));
-    if (!job || !isOver(job.heading)) update(element("phase"), pill("not connected", "warn"));
-  }
+  isConnected = await jobs.load().then(() => true, () => false);
+  draw();
 }
 
 element("stages").addEventListener("click", ({ target }) => {
-  const stage = target instanceof Element && target.closest("[data-stage]");
-  if (stage) chosenStage = Number(stage.getAttribute("data-stage"));
+  const [stage, { heading }] = [target instanceof Element && target.closest("[data-stage]"), jobs.shown()];
+  if (stage && heading) chosenStages.set(heading.id, Number(stage.getAttribute("data-stage")));
   draw();
 });
 chooser.addEventListener("change", () => (location.hash = chooser.value));
-addEventListener("hashchange", refresh);
 addEventListener("resize", draw);
+offerEditor();
+addEventListener("hashchange", () => {
+  draw();
+  refresh();
+});
 
 const { dataset } = document.documentElement;
 dataset.theme = localStorage.getItem("theme") ?? "";
@@ -105,7 +106,8 @@ element("theme").addEventListener("click", () => {
   localStorage.setItem("theme", dataset.theme);
 });
 
+// A hidden tab asks too, or it would miss how the jobs ended.
 for (;;) {
-  if (!document.hidden || !job) await refresh();
+  await refresh();
   await sleep(REFRESH_MS);
 }

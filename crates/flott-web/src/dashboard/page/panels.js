@@ -2,12 +2,10 @@
 
 import { isOver } from "./api.js";
 import { html, meter, pill, table } from "./dom.js";
-import { bytes, clock, count, counted, duration, moment, percent, rate } from "./format.js";
+import { bytes, clock, compact, count, counted, duration, moment, percent, rate, runOf } from "./format.js";
+import { balance } from "./graph.js";
 
-/** @import { Job, Operator, Options, Stage } from "./api.js" */
-
-/** An operator is skewed if one worker has this many times the mean, once there are enough records to tell. */
-const [SKEWED, ENOUGH_RECORDS] = [1.5, 1000];
+/** @import { Job, Operator, Options, Process, Stage } from "./api.js" */
 
 /**
  * @param {string} title
@@ -19,14 +17,27 @@ export function alert(title, text, tone) {
 }
 
 /** @param {Job} job */
+const lastError = (job) => job.events.find(({ kind }) => kind === "error")?.text ?? "";
+
+/** @param {string} text */
+const sentence = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+
+/** @param {Job} job One that is not on show. */
+export function otherFailure(job) {
+  const link = html("a", { href: `#${job.heading.id}` }, `${job.heading.title} ${runOf(job.heading)}`);
+  return html("p.alert.warn", {}, html("b", {}, "Another job failed"), link, `: ${lastError(job)}`);
+}
+
+/** @param {Job} job */
 export function alerts(job) {
-  const error = job.events.find(({ kind }) => kind === "error")?.text ?? "";
+  const error = lastError(job);
   return [
     job.heading.phase === "failed" && alert("The job failed", error, "bad"),
     job.heading.phase === "restarting" && alert("The job is restarting", error, "warn"),
     job.process > 0 && alert(`This is process ${job.process}`, "It shows its own workers. Process 0 shows the whole job.", ""),
     ...job.waits.map((wait) => alert("A service is slow", `The job is ${wait}.`, "warn")),
-    ...job.stalls.map((stall) => alert("The watermark is stalled", stall.charAt(0).toUpperCase() + stall.slice(1) + ".", "warn")),
+    ...job.stalls.map((stall) => alert("The watermark is stalled", sentence(stall), "warn")),
+    job.quiet !== null && alert("The input is quiet", sentence(job.quiet), ""),
   ];
 }
 
@@ -40,6 +51,9 @@ export function figures(job) {
   const lagging = job.watermark === null ? "none yet" : `${duration(Math.abs(lag))} ${lag < 0 ? "ahead of" : "behind"} the clock`;
   const workers = counted(job.workers, "worker") + (job.hosts.length > 1 ? ` in ${job.hosts.length} processes` : "");
   const planned = job.checkpointInterval === null ? "no interval is set" : `one every ${duration(job.checkpointInterval)}`;
+  const { pendingRecords, emitLag, stateBytes, stateDiskBytes } = job.current;
+  const sum = (/** @type {(process: Process) => number} */ part) => job.processes.reduce((all, each) => all + part(each), 0);
+  const cores = `${sum(({ cpu, cores: had }) => cpu * had).toFixed(1)} of ${counted(sum((each) => each.cores), "core")} busy`;
   return [
     figure(
       isOver(job.heading) ? "Ran for" : "Running for",
@@ -49,9 +63,13 @@ export function figures(job) {
     job.progress !== null && figure("Progress", percent(job.progress), `${counted(job.finishedSplits, "split")} done`),
     figure("Records read", rate(job.current.read), `${count(job.recordsRead)} in all`),
     figure("Records written", rate(job.current.written), `${count(job.recordsWritten)} in all`),
+    pendingRecords !== null
+      ? figure("Lag", `${compact(pendingRecords)} waiting`, emitLag === null ? "records" : `${duration(emitLag)} behind the input`)
+      : emitLag !== null && figure("Lag", duration(emitLag), "behind the input"),
     job.hasEventTime &&
       figure("Watermark", job.watermark === null ? "—" : clock(job.watermark), lagging, job.stalls.length ? "warn" : ""),
-    figure("State", bytes(job.current.stateBytes), "in memory"),
+    figure("State", bytes(stateBytes), `in memory, ${bytes(stateDiskBytes)} on disk`),
+    job.processes.length > 0 && !isOver(job.heading) && figure("Process memory", bytes(sum(({ memory }) => memory)), cores),
     last
       ? figure("Last checkpoint", `${duration(job.now - last.at - last.millis)} ago`, `${bytes(last.bytes)} in ${duration(last.millis)}`)
       : figure("Last checkpoint", "—", planned),
@@ -80,7 +98,7 @@ export function operators(job, selected) {
   return [
     heading(`Stage ${selected + 1} by worker`, job.stages.length > 1 ? "Choose a stage in the graph." : ""),
     time(stage, worker),
-    ...stage.operators.map((each) => operator(each, worker)),
+    ...stage.operators.map((each) => operator(job, each, worker)),
   ];
 }
 
@@ -100,28 +118,30 @@ function time(stage, worker) {
 }
 
 /**
- * @param {Operator} operator
+ * @param {Job} job
+ * @param {Operator} shown
  * @param {(subtask: number) => string} worker
  */
-function operator({ name, detail, isSource, counters, instances }, worker) {
-  const total = instances.reduce((sum, { records }) => sum + records, 0);
-  const most = Math.max(1, ...instances.map(({ records }) => records));
-  const skew = (most * instances.length) / total;
-  const isSkewed = total >= ENOUGH_RECORDS && skew >= SKEWED;
+function operator(job, shown, worker) {
+  const [{ name, detail, isSource, counters }, { shares, skew }] = [shown, balance(job, shown)];
+  const instances = shown.instances.map((instance, index) => ({ ...instance, share: shares[index] }));
+  const hasBacklog = instances.some(({ pendingRecords }) => pendingRecords !== null);
   const about = html(
     "div",
     {},
-    html("h3", {}, `${name} `, isSkewed && pill(`skewed: ${skew.toFixed(1)}× the mean`, "warn")),
+    html("h3", {}, `${name} `, skew !== null && pill(`skewed: ${skew.toFixed(1)}× the mean`, "warn")),
     html("p", {}, html("code", {}, detail)),
     ...counters.map(([counter, value]) => html("p", {}, `${counter}: ${count(value)}`)),
   );
   return html("div.operator", {}, about, table(instances, [
     ["Worker", "", ({ subtask }) => worker(subtask)],
-    ["Share of the records", "bar", ({ records }) => meter([isSkewed && records === most ? "share.warn" : "share", records / total || 0])],
+    ["Share of the records", "bar", ({ share }) => meter([skew !== null && share === Math.max(...shares) ? "share.warn" : "share", share])],
     [isSource ? "Read" : "In", "number", ({ records }) => count(records)],
     ["Rate", "number", (instance) => rate(instance.rate)],
     ["Out", "number", ({ recordsOut }) => count(recordsOut)],
-    ["State", "number", ({ stateBytes }) => bytes(stateBytes)],
+    hasBacklog
+      ? ["Waiting", "number", ({ pendingRecords }) => (pendingRecords === null ? "—" : count(pendingRecords))]
+      : ["State", "number", ({ stateBytes }) => bytes(stateBytes)],
     ["Watermark", "number", ({ watermark, idle }) => (idle ? "idle" : moment(watermark))],
   ]));
 }
@@ -164,12 +184,17 @@ export function checkpoints(job) {
 /** @param {Job} job */
 export function events(job) {
   const tones = /** @type {const} */ ({ error: "bad", warning: "warn", "dead letter": "warn", note: "" });
+  const letters = job.events.filter(({ kind }) => kind === "dead letter").length;
+  const sample = `These are a sample: ${count(letters)} of ${counted(Math.max(letters, job.deadLetters), "dead letter")}.`;
   return [
-    heading("Errors, warnings and dead letters", ""),
+    heading("Errors, warnings and dead letters", letters > 0 ? `${sample} All are under 'dead-letter.path'.` : ""),
     job.events.length === 0 ? html("p.empty", {}, "There are none.") : table(job.events, [
       ["Time", "", ({ at }) => moment(at)],
       ["Kind", "", ({ kind }) => pill(kind, tones[kind])],
-      ["Message", "wide", ({ text, record }) => [text, record !== null && html("pre", {}, record)]],
+      ["Message", "wide", ({ text, record, cutFrom }) => [
+        text,
+        record !== null && html("pre", {}, record, cutFrom !== null && html("i.soft", {}, ` … cut here, of ${counted(cutFrom, "byte")}`)),
+      ]],
     ]),
   ];
 }
