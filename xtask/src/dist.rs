@@ -8,7 +8,7 @@ use std::process::Command;
 use crate::Result;
 
 const COMPLETIONS: [(&str, &str); 3] = [("bash", "flott.bash"), ("zsh", "_flott"), ("fish", "flott.fish")];
-const CONTENTS: [&str; 5] = ["CHANGELOG.md", "LICENSE", "README.md", "docs", "examples"];
+const CONTENTS: [&str; 6] = ["CHANGELOG.md", "LICENSE", "README.md", "deploy", "docs", "examples"];
 
 /// Packs `binary`, or else a release build, and gives the archive's path.
 pub(crate) fn make(binary: Option<&str>) -> Result<PathBuf> {

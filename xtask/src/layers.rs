@@ -25,6 +25,7 @@ const CRATES: &[&[&str]] = &[
     ],
     &["flott-batch", "flott-stream", "flott-udf"],
     &["flott-sql"],
+    &["flott-gateway"],
     &["flott-cli"],
 ];
 

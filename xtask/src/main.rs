@@ -21,7 +21,7 @@ usage: cargo xtask layers
 
 Checks the order of the crates and of the runtime's modules, and the size of each crate.
 
-usage: cargo xtask services [--only kafka,s3,catalog,databases,flink] -- COMMAND...
+usage: cargo xtask services [--only kafka,s3,catalog,databases,flink,deployment] -- COMMAND...
 
 Starts empty services on loopback, runs the command, and stops them. What is missing is downloaded into
 ~/.cache/flott, with Maven for Kafka and the catalog and with micromamba for SeaweedFS and MySQL. PostgreSQL
@@ -40,7 +40,9 @@ databases  POSTGRES_PORT, MYSQL_PORT, MARIADB_PORT, with DATABASE_USER and DATAB
            DATABASE_CERTIFICATES  a folder with ca.pem, and the user's flott.pem and flott.key
            DATABASE_RESTART       as KAFKA_RESTART, for all three
 flink      FLINK_HOME             Flink's jars, from PyPI
-           PYFLINK_PYTHON         a Python that has PyFlink and pandas";
+           PYFLINK_PYTHON         a Python that has PyFlink and pandas
+deployment HELM, DBT              the programs; it brings flink with it
+           FLINK_CLIENTS_CLASS_PATH  Flink's JDBC driver and gateway";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

@@ -24,8 +24,16 @@ pub(crate) const SQL: &str = "\
 Examples:
   flott sql
   flott sql -i tables.sql
+  flott sql --endpoint 127.0.0.1:8083
   flott sql -i tables.sql -f report.sql --format csv > report.csv
   flott sql -e \"SELECT city, COUNT(*) FROM 'trips.parquet' GROUP BY city\"";
+
+#[cfg(feature = "gateway")]
+pub(crate) const GATEWAY: &str = "\
+Examples:
+  flott gateway
+  flott gateway --state /var/flott --config config.yaml
+  flott gateway --listen 0.0.0.0:8083 --allow-path /data --allow-variable SHOP_PASSWORD";
 
 pub(crate) const EXPLAIN: &str = "\
 Examples:

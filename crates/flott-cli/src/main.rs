@@ -1,17 +1,24 @@
 //! The `flott` command.
 
+mod config;
 mod explain;
 mod failure;
+#[cfg(feature = "gateway")]
+mod gateway;
 mod help;
 mod logging;
 mod output;
 mod progress;
+#[cfg(feature = "gateway")]
+mod remote;
 mod run;
 mod session;
 mod shell;
 mod splits;
 mod sql;
 mod state;
+#[cfg(feature = "kubernetes")]
+mod stateful_set;
 #[cfg(feature = "tiles")]
 mod tiles;
 
@@ -43,6 +50,10 @@ enum Command {
     /// Opens the SQL shell, or runs statements and prints their results
     #[command(after_help = help::SQL)]
     Sql(sql::Args),
+    /// Serves Flink's SQL Gateway API, with the dashboard
+    #[cfg(feature = "gateway")]
+    #[command(after_help = help::GATEWAY)]
+    Gateway(gateway::Args),
     /// Shows how a script would run, and what state it would keep
     #[command(after_help = help::EXPLAIN)]
     Explain(explain::Args),
@@ -70,6 +81,8 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Run(args) => run::run(&args),
         Command::Sql(args) => sql::run(&args),
+        #[cfg(feature = "gateway")]
+        Command::Gateway(args) => gateway::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Splits(args) => splits::run(&args),
         #[cfg(feature = "tiles")]

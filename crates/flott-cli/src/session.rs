@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flott_runtime::{JobGroup, keys};
 use flott_sql::{Output, Session};
@@ -18,16 +18,20 @@ pub(crate) struct SettingArgs {
     /// Gives a setting a value; SET in the script wins over it
     #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = flott::bridge::SettingParser)]
     settings: Vec<(String, String)>,
+    /// Reads settings from Flink's config.yaml; -D wins over them
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 impl SettingArgs {
-    pub(crate) fn pairs(&self) -> impl Iterator<Item = (String, String)> {
+    pub(crate) fn pairs(&self) -> Result<Vec<(String, String)>> {
+        let configured = self.config.as_deref().map(crate::config::read).transpose()?.unwrap_or_default();
         let parallelism = self.parallelism.map(|workers| (keys::PARALLELISM.to_owned(), workers.to_string()));
-        self.settings.iter().cloned().chain(parallelism)
+        Ok(configured.into_iter().chain(self.settings.clone()).chain(parallelism).collect())
     }
 
     pub(crate) fn apply(&self, session: &mut Session) -> Result {
-        Ok(self.pairs().try_for_each(|(key, value)| session.set(&key, &value))?)
+        Ok(self.pairs()?.iter().try_for_each(|(key, value)| session.set(key, value))?)
     }
 }
 
@@ -62,9 +66,30 @@ pub(crate) struct WebArgs {
 
 impl WebArgs {
     /// It serves until the result is dropped.
-    pub(crate) fn serve(&self) -> Result<Option<flott::bridge::Dashboard>> {
+    pub(crate) fn serve(&self, session: &Session) -> Result<Option<flott::bridge::Dashboard>> {
+        self.address.iter().try_for_each(|_| check_rest_security(session))?;
         Ok(self.address.as_deref().map(flott::bridge::serve_dashboard).transpose()?)
     }
+}
+
+/// Passing over these would send in the clear what the user takes to be encrypted.
+pub(crate) fn check_rest_security(session: &Session) -> Result {
+    let settings = session.settings();
+    let wants_tls = settings.flag("security.ssl.rest.enabled")?.or(settings.flag("security.ssl.enabled")?);
+    if wants_tls == Some(true) && std::env::var_os("FLOTT_WEB_CERTIFICATE").is_none() {
+        return Err(
+            "the settings ask for HTTPS; name its PEM files in FLOTT_WEB_CERTIFICATE and FLOTT_WEB_KEY"
+                .into(),
+        );
+    }
+    Ok(())
+}
+
+/// A group of jobs that Ctrl-C and SIGTERM stop.
+pub(crate) fn stopped_by_signals() -> Result<JobGroup> {
+    let jobs = JobGroup::default();
+    jobs.catch_signals()?;
+    Ok(jobs)
 }
 
 /// Runs a script to its end, with its progress on a terminal. `origin` is its path, if it has one.
@@ -73,12 +98,8 @@ pub(crate) fn execute(
     script: &str,
     origin: Option<&Path>,
     output: &mut dyn Output,
-    stops_on_signals: bool,
+    jobs: JobGroup,
 ) -> Result {
-    let jobs = JobGroup::default();
-    if stops_on_signals {
-        jobs.catch_signals()?;
-    }
     let _progress = Display::start(jobs.clone());
     let outcome = session
         .submit_in(script, jobs)

@@ -3,11 +3,13 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use flott_runtime::keys;
+use flott_runtime::{JobGroup, keys};
+use flott_sql::service::RUNTIME_MODE;
 
 use crate::failure::Result;
 use crate::output::{Format, Printer};
-use crate::session::{SettingArgs, WebArgs, execute, read_script};
+use crate::session::{SettingArgs, WebArgs, execute, read_script, stopped_by_signals};
+use crate::shell::{self, LocalEngine};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -15,6 +17,10 @@ pub(crate) struct Args {
     settings: SettingArgs,
     #[command(flatten)]
     web: WebArgs,
+    /// Runs the statements at this SQL gateway, with FLOTT_WEB_TOKEN if that is set
+    #[cfg(feature = "gateway")]
+    #[arg(long, value_name = "URL", conflicts_with = "address")]
+    endpoint: Option<String>,
     /// How to print results
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
@@ -30,23 +36,56 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result {
+    let name = args.file.as_ref().and_then(|path| path.file_stem());
+    let name = name.map(|name| (keys::NAME.to_owned(), name.to_string_lossy().into_owned()));
+    let settings: Vec<_> = name.into_iter().chain(args.settings.pairs()?).collect();
+    #[cfg(feature = "gateway")]
+    if let Some(endpoint) = &args.endpoint {
+        return run_at(flott_gateway::Client::connect(endpoint, settings)?, args);
+    }
     let mut session = crate::session::new_session();
-    session.set("execution.runtime-mode", "automatic")?;
-    if let Some(name) = args.file.as_ref().and_then(|path| path.file_stem()) {
-        session.set(keys::NAME, &name.to_string_lossy())?;
-    }
-    args.settings.apply(&mut session)?;
-    let _web = args.web.serve()?;
+    session.set(RUNTIME_MODE, "automatic")?;
+    settings.iter().try_for_each(|(key, value)| session.set(key, value))?;
+    let _web = args.web.serve(&session)?;
     if let Some(path) = &args.init {
-        execute(&mut session, &read_script(path)?, Some(path), &mut Printer::new(args.format), false)?;
+        execute(
+            &mut session,
+            &read_script(path)?,
+            Some(path),
+            &mut Printer::new(args.format),
+            JobGroup::default(),
+        )?;
     }
-    let script = match (&args.statements, &args.file) {
-        (Some(statements), _) => statements.clone(),
-        (None, Some(path)) => read_script(path)?,
-        (None, None) if io::stdin().is_terminal() => return crate::shell::run(session, args.format),
-        (None, None) => {
-            io::read_to_string(io::stdin()).map_err(|error| format!("cannot read standard input: {error}"))?
-        }
-    };
-    execute(&mut session, &script, args.file.as_deref(), &mut Printer::new(args.format), true)
+    let Some(script) = args.script()? else { return shell::run(&mut LocalEngine::new(session), args.format) };
+    execute(
+        &mut session,
+        &script,
+        args.file.as_deref(),
+        &mut Printer::new(args.format),
+        stopped_by_signals()?,
+    )
+}
+
+#[cfg(feature = "gateway")]
+fn run_at(client: flott_gateway::Client, args: &Args) -> Result {
+    use crate::remote::{catch_signals, execute};
+
+    if let Some(path) = &args.init {
+        execute(&client, &read_script(path)?, Some(path), &mut Printer::new(args.format), &|| false)?;
+    }
+    let Some(script) = args.script()? else { return shell::run(&mut std::rc::Rc::new(client), args.format) };
+    execute(&client, &script, args.file.as_deref(), &mut Printer::new(args.format), &catch_signals()?)
+}
+
+impl Args {
+    /// `None` if the shell is wanted.
+    fn script(&self) -> Result<Option<String>> {
+        Ok(Some(match (&self.statements, &self.file) {
+            (Some(statements), _) => statements.clone(),
+            (None, Some(path)) => read_script(path)?,
+            (None, None) if io::stdin().is_terminal() => return Ok(None),
+            (None, None) => io::read_to_string(io::stdin())
+                .map_err(|error| format!("cannot read standard input: {error}"))?,
+        }))
+    }
 }

@@ -45,7 +45,7 @@ fn run_query(args: &Args, query: &str) -> Result {
         CheckpointConnector::NAME,
         args.checkpoint.replace('\'', "''")
     ))?;
-    execute(&mut session, query, None, &mut Printer::new(args.format), true)
+    execute(&mut session, query, None, &mut Printer::new(args.format), crate::session::stopped_by_signals()?)
 }
 
 fn summarize(args: &Args) -> Result {

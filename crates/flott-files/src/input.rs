@@ -76,7 +76,7 @@ impl InputFile {
         if followed_file_id(&self.status).is_some() {
             return self.open_stored(0..0).map(drop);
         }
-        match self.file_system.store(self.location()).status(self.location())? {
+        match self.file_system.store(self.location())?.status(self.location())? {
             Some(now) if now.same_version(&self.status) => Ok(()),
             Some(_) => Err(Error::Changed(self.location().clone())),
             None => Err(Error::NotFound(self.location().clone())),
@@ -106,7 +106,7 @@ impl InputFile {
     fn open_stored(&self, range: Range<u64>) -> Result<Stored> {
         let end = range.end.min(self.size());
         let start = range.start.min(end);
-        let bytes = self.file_system.store(self.location()).open(&self.status, start, end)?;
+        let bytes = self.file_system.store(self.location())?.open(&self.status, start, end)?;
         Ok(Stored { bytes, missing: end - start, file: self.clone() })
     }
 }

@@ -14,6 +14,7 @@
 //! assert_eq!(policy.run(|| replies.next().unwrap(), |status| *status >= 500), Err(404));
 //! ```
 
+pub mod access;
 #[cfg(feature = "reactor")]
 mod call;
 #[cfg(feature = "http")]
@@ -32,3 +33,4 @@ pub use call::Call;
 pub use retry::RetryPolicy;
 pub use secrets::Secret;
 pub use secrets::masking::{MASK, identifying, is_secret, masked, scrubbed};
+pub use secrets::variable::variable;

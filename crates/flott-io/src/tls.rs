@@ -1,15 +1,21 @@
-//! Whose certificates a client accepts. Without a [`TrustStore`], those of the system and of `SSL_CERT_FILE`.
+//! Whose certificates a client accepts, and which one a server shows.
+//!
+//! Without a [`TrustStore`], a client trusts the system's authorities and those of `SSL_CERT_FILE`.
 
 use std::io;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme};
+
+use crate::access::{Purpose, check_path};
 
 /// The only authorities to trust.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -18,6 +24,7 @@ pub struct TrustStore(Vec<CertificateDer<'static>>);
 impl TrustStore {
     /// Reads a PEM file. One without certificates gives an error of the kind `InvalidData`.
     pub fn read(path: &str) -> io::Result<Self> {
+        check_path(path, Purpose::Data)?;
         certificates(path).map(Self)
     }
 
@@ -56,8 +63,7 @@ pub fn client_config(
     store: Option<&TrustStore>,
     identity: Option<(&str, &str)>,
 ) -> io::Result<ClientConfig> {
-    #[expect(deprecated, reason = "the other provider is a long C build, and the HTTP client has this one")]
-    let (provider, mut roots) = (Arc::new(ring::default_provider()), RootCertStore::empty());
+    let (provider, mut roots) = (provider(), RootCertStore::empty());
     if check != ServerCheck::Nothing {
         roots.add_parsable_certificates(authorities(store));
     }
@@ -66,12 +72,36 @@ pub fn client_config(
     let builder =
         builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let Some((certificate, key)) = identity else { return Ok(builder.with_no_client_auth()) };
-    let of_file = |path: &str, why: &dyn std::fmt::Display| io::Error::other(format!("{path}: {why}"));
-    let chain = certificates(certificate).map_err(|why| of_file(certificate, &why))?;
-    let bytes = std::fs::read(key).map_err(|why| of_file(key, &why))?;
+    [certificate, key].iter().try_for_each(|path| check_path(path, Purpose::Data))?;
+    let (chain, secret) = read_identity(certificate, key)?;
+    builder.with_client_auth_cert(chain, secret).map_err(|why| of_file(key, why))
+}
+
+/// For a server with these files of its certificate chain, in PEM, and of its key.
+pub fn server_config(certificate: &str, key: &str) -> io::Result<ServerConfig> {
+    let (chain, secret) = read_identity(certificate, key)?;
+    let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+    let builder = builder.map_err(io::Error::other)?.with_no_client_auth();
+    builder.with_single_cert(chain, secret).map_err(|why| of_file(key, why))
+}
+
+#[expect(deprecated, reason = "the other provider is a long C build, and the HTTP client has this one")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
+
+fn read_identity(
+    certificate: &str,
+    key: &str,
+) -> io::Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
+    let chain = certificates(certificate).map_err(|why| of_file(certificate, why))?;
+    let bytes = std::fs::read(key).map_err(|why| of_file(key, why))?;
     let secret = PrivateKeyDer::from_pem_slice(&bytes).or_else(|_| PrivateKeyDer::try_from(bytes));
-    let secret = secret.map_err(|_| of_file(key, &"it has no unencrypted key in PEM or DER"))?;
-    builder.with_client_auth_cert(chain, secret).map_err(|why| of_file(key, &why))
+    Ok((chain, secret.map_err(|_| of_file(key, "it has no unencrypted key in PEM or DER"))?))
+}
+
+fn of_file(path: &str, why: impl std::fmt::Display) -> io::Error {
+    io::Error::other(format!("{path}: {why}"))
 }
 
 #[derive(Debug)]

@@ -52,7 +52,7 @@ pub use config::settings::{Settings, parse_duration, parse_size};
 #[doc(hidden)]
 pub use erased::instance::OperatorInstance;
 pub use error::{BoxError, Error, ErrorKind, Result};
-pub use flott_io::{MASK, identifying, is_secret, masked, scrubbed};
+pub use flott_io::{MASK, access, identifying, is_secret, masked, scrubbed, variable};
 pub use flott_state::{
     CacheAccount, DueKind, Dues, Layout, Position, Scan, Source as StoredFile, machine_memory,
 };
@@ -62,6 +62,7 @@ pub use graph::plan::ExecutionPlan;
 pub use ids::{NodeId, SinkIdentity};
 pub use job::group::JobGroup;
 pub use job::handle::JobHandle;
+pub use job::signals::exit_after;
 pub use job::{Job, JobOutcome};
 pub use message::Ending;
 pub use resume::preview::ResumePreview;

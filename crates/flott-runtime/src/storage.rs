@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use flott_io::access::{Purpose, check_path};
 use flott_state::{FileSource, MemorySource, Source};
 
 use crate::{Error, Result};
@@ -50,7 +51,7 @@ pub trait Storage: Send + Sync {
 
 /// The storage that serves `location`.
 pub(crate) fn storage_for<'a>(location: &str, remote: Option<&'a dyn Storage>) -> Result<&'a dyn Storage> {
-    match local_path(location) {
+    match allowed_path(location)? {
         Some(_) => Ok(&LocalStorage),
         None => remote.ok_or_else(|| no_storage(location)),
     }
@@ -61,10 +62,16 @@ pub(crate) fn shared_storage_for(
     location: &str,
     remote: Option<&Arc<dyn Storage>>,
 ) -> Result<Arc<dyn Storage>> {
-    match local_path(location) {
+    match allowed_path(location)? {
         Some(_) => Ok(Arc::new(LocalStorage)),
         None => remote.cloned().ok_or_else(|| no_storage(location)),
     }
+}
+
+fn allowed_path(location: &str) -> Result<Option<PathBuf>> {
+    let path = local_path(location);
+    path.iter().try_for_each(|path| check_path(path, Purpose::Checkpoint)).map_err(Error::invalid)?;
+    Ok(path)
 }
 
 fn no_storage(location: &str) -> Error {

@@ -39,6 +39,18 @@ pub use session::{
     Fetched, Heading, Output, ResultKind, Rows, Session, StatementControl, StatementHandle, TableEnvironment,
 };
 
+/// For the shell and the gateway.
+#[doc(hidden)]
+pub mod service {
+    pub use flott_plan::connect::expanded_setting;
+    pub use flott_plan::parse::{ast, parse_script};
+
+    pub use crate::session::{
+        GATEWAY_MAX_JOBS, GATEWAY_MEMORY_LIMIT, GATEWAY_WAITS_FOR_BOUNDED, RUNTIME_MODE, STACK_BYTES,
+        SYNCHRONOUS, StoredSession, is_keyword, listing, stop_job, word_start,
+    };
+}
+
 #[doc = include_str!("../../../docs/own-connector.md")]
 pub mod connector {
     pub use flott_runtime::{Error, Result, Settings};

@@ -4,8 +4,9 @@
 //! its size between batches. When the sum nears the limit, the largest cache is emptied as a whole. That frees its
 //! memory for certain, and a key in use is read back only once for each time that the cache fills.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::task::Waker;
 
 use crate::lock;
@@ -33,12 +34,21 @@ pub(crate) struct Budget {
 
 /// The memory of the machine, or of the container if that has less.
 pub fn machine_memory() -> u64 {
-    let number_in = |path, word: usize| {
-        std::fs::read_to_string(path).ok()?.split_whitespace().nth(word)?.parse::<u64>().ok()
-    };
-    let machine = number_in("/proc/meminfo", 1).map(|kibibytes| kibibytes << 10);
-    let container = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    container.into_iter().filter_map(|path| number_in(path, 0)).chain(machine).min().unwrap_or(8 << 30)
+    static MEMORY: LazyLock<u64> = LazyLock::new(|| memory_under(Path::new("/")));
+    *MEMORY
+}
+
+fn memory_under(root: &Path) -> u64 {
+    let read = |path: &Path| std::fs::read_to_string(root.join(path)).unwrap_or_default();
+    let number_in = |path: &Path, word: usize| read(path).split_whitespace().nth(word)?.parse::<u64>().ok();
+    let machine = number_in("proc/meminfo".as_ref(), 1).map(|kibibytes| kibibytes << 10);
+    // A privileged container and a service of systemd see the whole tree, and each group above them may have a limit.
+    let groups = read("proc/self/cgroup".as_ref());
+    let own = groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
+    let limits =
+        Path::new(own).ancestors().map(|group| Path::new("sys/fs/cgroup").join(group).join("memory.max"));
+    let limits = limits.chain(["sys/fs/cgroup/memory/memory.limit_in_bytes".into()]);
+    limits.filter_map(|path| number_in(&path, 0)).chain(machine).min().unwrap_or(8 << 30)
 }
 
 impl Budget {
@@ -207,5 +217,29 @@ fn wake_largest(caches: &[Arc<CacheShare>], own: usize) -> bool {
 impl Drop for CacheAccount {
     fn drop(&mut self) {
         lock(&self.held.budget.caches).retain(|cache| !Arc::ptr_eq(cache, &self.share));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_limit_of_the_machine_and_of_each_enclosing_group_counts() {
+        let root = tempfile::tempdir().unwrap();
+        let steps = [
+            ("proc/meminfo", "MemTotal: 9 kB", 9216),
+            ("sys/fs/cgroup/memory.max", "8000", 8000),
+            ("sys/fs/cgroup/pods/memory.max", "7000", 8000),
+            ("proc/self/cgroup", "0::/pods/one\n", 7000),
+            ("sys/fs/cgroup/pods/one/memory.max", "max", 7000),
+        ];
+        for (file, text, expected) in steps {
+            let file = root.path().join(file);
+            std::fs::create_dir_all(file.parent().unwrap())
+                .and_then(|()| std::fs::write(&file, text))
+                .unwrap();
+            assert_eq!(memory_under(root.path()), expected, "{file:?}");
+        }
     }
 }

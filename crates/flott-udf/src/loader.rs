@@ -9,6 +9,7 @@ use flott_files::{FileSystem, Location};
 use flott_plan::catalog::FunctionLoader;
 use flott_plan::embed::ExternalFunction;
 use flott_plan::parse::ast::{FunctionDefinition, FunctionLanguage};
+use flott_runtime::access::{self, Purpose};
 use flott_runtime::{Error, JobOptions, Result, Settings, lock};
 use flott_table::types::SessionZone;
 use hashbrown::HashMap;
@@ -112,8 +113,12 @@ impl StatementFunctions {
         };
         let (mut copies, mut files) = (Vec::new(), Vec::new());
         for path in definition.resources.iter().map(String::as_str).chain(shared).unique() {
-            files.push(self.local_file(path, &mut copies)?.into_os_string().into_encoded_bytes());
+            files.push(self.local_file(path, &mut copies)?);
         }
+        if definition.language == FunctionLanguage::Python {
+            check_module(&definition.class, &files)?;
+        }
+        let files = files.into_iter().map(|file| file.into_os_string().into_encoded_bytes()).collect_vec();
         let mut identity = Fields::default();
         identity.bytes(name).bytes(&definition.class).list(files.iter());
         HostedFunction::describe(name, identity, self.host(launch)?, copies)
@@ -146,7 +151,7 @@ impl StatementFunctions {
     /// Adds to `copies` the folder of a file that has been fetched.
     fn local_file(&self, path: &str, copies: &mut Vec<Arc<TempDir>>) -> Result<PathBuf> {
         let failed = |cause: io::Error| Error::invalid(format_args!("cannot read '{path}': {cause}"));
-        let location = match Location::parse(path)? {
+        let location = match allowed(path)? {
             Location::Local(file) => {
                 return fs::metadata(&file).and_then(|_| path::absolute(&file)).map_err(failed);
             }
@@ -169,10 +174,42 @@ impl StatementFunctions {
 
 /// Refuses a path that names no jar.
 pub fn check_jar(path: &str, settings: &Settings) -> Result<()> {
-    let location = Location::parse(path)?;
+    let location = allowed(path)?;
     if !path.to_lowercase().ends_with(".jar") {
         return Err(Error::invalid(format_args!("the name of a jar must end in .jar, unlike '{path}'")));
     }
-    let status = FileSystem::new(settings).status(&location)?;
-    status.map(drop).ok_or_else(|| Error::invalid(format_args!("there is no jar '{path}'")))
+    let exists = match &location {
+        Location::Local(file) => file.is_file(),
+        remote => FileSystem::new(settings).status(remote)?.is_some(),
+    };
+    if exists { Ok(()) } else { Err(Error::invalid(format_args!("there is no jar '{path}'"))) }
+}
+
+/// Where a function's file is, unless a gateway's limits rule it out.
+fn allowed(path: &str) -> Result<Location> {
+    match Location::parse(path)? {
+        Location::Local(file) => {
+            access::check_path(&file, Purpose::Code).map_err(Error::invalid)?;
+            Ok(Location::Local(file))
+        }
+        _ if access::is_restricted() => {
+            Err(Error::invalid(format_args!("'{path}' is no local file, as the gateway's --allow-jar needs")))
+        }
+        remote => Ok(remote),
+    }
+}
+
+/// Under a gateway's limits, Python's own library and what is installed beside it are not for statements to call.
+fn check_module(name: &str, files: &[PathBuf]) -> Result<()> {
+    let module = name.split('.').next().unwrap_or_default();
+    let has_it = |file: &PathBuf| {
+        file.file_stem().is_some_and(|stem| stem == module)
+            || [module.to_owned(), format!("{module}.py")].iter().any(|inside| file.join(inside).exists())
+    };
+    if access::is_restricted() && !files.iter().any(has_it) {
+        return Err(Error::invalid(format_args!(
+            "the module `{module}` is in none of 'python.files', as the gateway's --allow-jar needs"
+        )));
+    }
+    Ok(())
 }

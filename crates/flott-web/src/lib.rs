@@ -29,16 +29,24 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, Weak};
 
 use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
 use axum::routing::get;
 use flott_io::server::TcpServer;
-use flott_runtime::lock;
-use flott_runtime::{Result, log};
+use flott_runtime::status::Phase;
+use flott_runtime::{Error, Result, lock, log};
 
+use self::http::ServerIdentity;
+#[doc(hidden)]
+pub use self::http::{Refusal, RequestLimits};
 use self::observer::Observer;
 use self::rest::Operations;
 
 /// The variable that holds the token which clients must present.
-const TOKEN_VARIABLE: &str = "FLOTT_WEB_TOKEN";
+#[doc(hidden)]
+pub const TOKEN_VARIABLE: &str = "FLOTT_WEB_TOKEN";
+
+const LIMITS: RequestLimits = RequestLimits { connections: 128, body_bytes: 64 << 10 };
 
 /// Serves until it is dropped.
 ///
@@ -47,6 +55,7 @@ const TOKEN_VARIABLE: &str = "FLOTT_WEB_TOKEN";
 #[must_use = "dropping it stops the server"]
 pub struct WebServer {
     server: TcpServer,
+    has_tls: bool,
     app: Arc<App>,
 }
 
@@ -61,25 +70,43 @@ impl WebServer {
     /// Listens on `address`, which is `HOST:PORT`, or a port on loopback. Port 0 takes a free one.
     ///
     /// If `FLOTT_WEB_TOKEN` is set, clients must present it. If it is not, an address other than
-    /// loopback is refused.
+    /// loopback is refused. With `FLOTT_WEB_CERTIFICATE` and `FLOTT_WEB_KEY` it speaks HTTPS.
     pub fn start(address: &str) -> Result<Self> {
-        Self::start_with_token(address, std::env::var(TOKEN_VARIABLE).ok().as_deref())
+        Self::start_with_token(address, token()?.as_deref())
     }
 
     /// Like [`start`](Self::start), with a token that does not come from the environment.
     pub fn start_with_token(address: &str, token: Option<&str>) -> Result<Self> {
+        Self::serve(address, token, LIMITS, Router::new().route(http::READINESS, get(readiness)))
+    }
+
+    /// Serves another service's routes too, under the same rules. They must include `/readyz`.
+    #[doc(hidden)]
+    pub fn start_beside(address: &str, limits: RequestLimits, others: Router) -> Result<Self> {
+        Self::serve(address, token()?.as_deref(), limits, others.with_state(()))
+    }
+
+    fn serve(
+        address: &str,
+        token: Option<&str>,
+        limits: RequestLimits,
+        others: Router<Arc<App>>,
+    ) -> Result<Self> {
         let app = Arc::new(App {
             observer: Observer::start()?,
             operations: Arc::default(),
             viewers: dashboard::Viewers::default(),
         });
-        let routes = Router::new()
+        let routes = others
             .merge(rest::routes())
             .nest("/v1", rest::routes())
             .merge(dashboard::routes())
             .route("/metrics", get(prometheus::scrape))
             .route(http::HEALTH, get(async || "ok\n"));
-        Ok(Self { server: http::serve(address, token, routes.with_state(Arc::clone(&app)))?, app })
+        let identity = ServerIdentity::from_environment()?;
+        let has_tls = identity.is_some();
+        let server = http::serve(address, token, identity, limits, routes.with_state(Arc::clone(&app)))?;
+        Ok(Self { server, has_tls, app })
     }
 
     /// The server that jobs with the same `address` share. It tells the user where it listens.
@@ -106,7 +133,21 @@ impl WebServer {
 
     /// The dashboard's address, for a browser.
     pub fn url(&self) -> String {
-        format!("http://{}/", self.address())
+        format!("{}://{}/", if self.has_tls { "https" } else { "http" }, self.address())
+    }
+}
+
+fn token() -> Result<Option<String>> {
+    flott_runtime::variable(TOKEN_VARIABLE).map_err(Error::invalid)
+}
+
+/// Ready once a job has started, for as long as none waits to start or to start again.
+async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
+    let phases: Vec<_> = app.observer.jobs().iter().map(|job| job.status().phase).collect();
+    match phases.is_empty() || phases.iter().any(|phase| matches!(phase, Phase::Starting | Phase::Restarting))
+    {
+        true => Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, "A job has yet to start.".to_owned())),
+        false => Ok("ok\n"),
     }
 }
 

@@ -43,10 +43,10 @@ pub(super) fn from_conda_forge(name: &str, version: &str, packages: &[&str]) -> 
     })
 }
 
-/// A virtual environment of Python with one package from PyPI, and what that needs.
-pub(super) fn from_pypi(name: &str, version: &str) -> Result<PathBuf> {
+/// A virtual environment of `python` with one package from PyPI, and what that needs.
+pub(super) fn from_pypi(python: &Path, name: &str, version: &str) -> Result<PathBuf> {
     cached(&format!("{name}-{version}"), |prefix| {
-        run_quietly(Command::new("python3").args(["-m", "venv"]).arg(prefix))?;
+        run_quietly(Command::new(python).args(["-m", "venv"]).arg(prefix))?;
         run_quietly(Command::new(prefix.join("bin/pip")).args([
             "install",
             "--quiet",

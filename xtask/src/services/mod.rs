@@ -3,6 +3,7 @@
 mod catalog;
 mod certificates;
 mod databases;
+mod deployment;
 mod flink;
 mod install;
 mod kafka;
@@ -28,10 +29,12 @@ pub(crate) struct Selection {
     catalog: bool,
     databases: bool,
     flink: bool,
+    deployment: bool,
 }
 
 impl Selection {
-    pub(crate) const ALL: Self = Self { kafka: true, s3: true, catalog: true, databases: true, flink: true };
+    pub(crate) const ALL: Self =
+        Self { kafka: true, s3: true, catalog: true, databases: true, flink: true, deployment: true };
 
     pub(crate) fn parse(names: &str) -> Option<Self> {
         names.split(',').try_fold(Self::default(), |chosen, name| match name {
@@ -40,6 +43,7 @@ impl Selection {
             "catalog" => Some(Self { s3: true, catalog: true, ..chosen }),
             "databases" => Some(Self { databases: true, ..chosen }),
             "flink" => Some(Self { flink: true, ..chosen }),
+            "deployment" => Some(Self { flink: true, deployment: true, ..chosen }),
             _ => None,
         })
     }
@@ -76,6 +80,9 @@ pub(crate) fn run(selection: Selection, program: &str, arguments: &[&str]) -> Re
 
     if selection.flink {
         flink::install(&mut variables)?;
+    }
+    if selection.deployment {
+        deployment::install(&mut variables)?;
     }
     let mut broker = None;
     if selection.kafka {

@@ -3,8 +3,10 @@
 use std::thread::sleep;
 
 use flott_runtime::status::{Phase, show_time};
-use flott_runtime::{JobGroup, JobHandle, keys, log};
+use flott_runtime::{JobGroup, JobHandle, log};
 use flott_sql::StatementHandle;
+use flott_sql::service::ast::JobStatement;
+use flott_sql::service::stop_job;
 
 use super::interrupt::{Interrupt, POLL};
 use crate::failure::Result;
@@ -41,41 +43,34 @@ impl Background {
         }
     }
 
-    pub(super) fn show(&self) -> Result {
+    pub(super) fn perform(&self, statement: &JobStatement, interrupt: &Interrupt) -> Result {
+        match statement {
+            JobStatement::Show => self.show(""),
+            JobStatement::Describe(id) => self.show(id),
+            JobStatement::Stop { id, savepoint, drain } => self.stop(id, *savepoint, *drain, interrupt),
+        }
+    }
+
+    /// Those whose ids start so.
+    fn show(&self, id: &str) -> Result {
+        let jobs = self.jobs.iter().filter(|job| job.layout().id.starts_with(id));
         let row = |job: &JobHandle| {
             let job = job.status();
             let (phase, started) = (job.phase.flink_name().to_owned(), show_time(job.started_at()));
             vec![job.layout.id.clone(), job.layout.title(), phase, started]
         };
-        Ok(print_table(&["job id", "job name", "status", "start time"], self.jobs.iter().map(row))?)
+        Ok(print_table(&["job id", "job name", "status", "start time"], jobs.map(row))?)
     }
 
     /// The start of an id will do, if no other has it.
-    pub(super) fn stop(&self, id: &str, savepoint: bool, drain: bool, interrupt: &Interrupt) -> Result {
+    fn stop(&self, id: &str, savepoint: bool, drain: bool, interrupt: &Interrupt) -> Result {
         let mut running = self.jobs.iter().filter(|job| !job.is_done() && job.layout().id.starts_with(id));
         let (Some(job), None) = (running.next(), running.next()) else {
             return Err(
                 format!("'{id}' is not the id of one running job\n  hint: SHOW JOBS lists them").into()
             );
         };
-        let folder = job.layout().savepoint_folder.clone().filter(|_| savepoint);
-        if savepoint && folder.is_none() {
-            return Err(format!(
-                "a savepoint needs a folder, and the job was started without {}",
-                keys::SAVEPOINT_DIR
-            )
-            .into());
-        }
-        let stop = || {
-            let location = folder.map(|folder| job.stop_with_savepoint(&folder, drain)).transpose()?;
-            if drain {
-                job.drain()
-            } else {
-                job.stop()
-            }
-            wait_for(std::slice::from_ref(job));
-            Ok::<_, flott_runtime::Error>(location)
-        };
+        let stop = || stop_job(job, savepoint, drain).inspect(|_| wait_for(std::slice::from_ref(job)));
         match interrupt.during(|| job.cancel(), stop)? {
             Some(location) => Ok(print_table(&["savepoint path"], [vec![location]])?),
             None => Ok(()),

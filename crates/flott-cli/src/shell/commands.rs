@@ -1,6 +1,6 @@
 //! The statements that the shell answers itself.
 
-use flott_sql::script::{Kind, tokens};
+use flott_sql::script::tokens;
 
 pub(super) const HELP: &str = "\
 A statement ends with ; and may take several lines. Tab completes names, and Ctrl-R searches the history.
@@ -19,37 +19,23 @@ Ctrl-C cancels a query or clears the line. Ctrl-D leaves.
 To see each change in place of the live table: SET 'sql-client.execution.result-mode' = 'changelog';
 ";
 
+/// These need no semicolon.
 pub(super) enum Command {
     Quit,
     Help,
     Clear,
-    ShowJobs,
-    StopJob { id: String, savepoint: bool, drain: bool },
 }
 
 impl Command {
     pub(super) fn parse(statement: &str) -> Option<Self> {
         let tokens = tokens(statement);
-        let words = tokens.iter().filter(|token| !token.is(";"));
-        let words: Vec<_> = words
-            .map(|token| if token.kind == Kind::Text { "'".into() } else { token.text.to_uppercase() })
-            .collect();
-        let stop = |savepoint, drain| Self::StopJob { id: tokens[2].value(), savepoint, drain };
-        Some(match words.join(" ").as_str() {
-            "QUIT" | "EXIT" | "\\ Q" => Self::Quit,
-            "HELP" | "?" => Self::Help,
-            "CLEAR" => Self::Clear,
-            "SHOW JOBS" => Self::ShowJobs,
-            "STOP JOB '" => stop(false, false),
-            "STOP JOB ' WITH SAVEPOINT" => stop(true, false),
-            "STOP JOB ' WITH DRAIN" => stop(false, true),
-            "STOP JOB ' WITH SAVEPOINT WITH DRAIN" => stop(true, true),
-            _ => return None,
-        })
-    }
-
-    /// Such a command needs no semicolon.
-    pub(super) fn is_one_word(&self) -> bool {
-        matches!(self, Self::Quit | Self::Help | Self::Clear)
+        let words: Vec<_> =
+            tokens.iter().filter(|token| !token.is(";")).map(|token| token.text.to_uppercase()).collect();
+        match words.join(" ").as_str() {
+            "QUIT" | "EXIT" | "\\ Q" => Some(Self::Quit),
+            "HELP" | "?" => Some(Self::Help),
+            "CLEAR" => Some(Self::Clear),
+            _ => None,
+        }
     }
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use console::Style;
-use flott_sql::Session;
-use itertools::Itertools;
+use flott_sql::script::{Kind, Piece, pieces, statements};
+use flott_sql::service::{is_keyword, word_start};
 use rustyline::completion::Completer;
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::Hinter;
@@ -12,77 +12,17 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
 
 use super::commands::Command;
-use flott_sql::script::{Kind, Piece, is_word_part, pieces, statements, tokens};
 
-const KEYWORDS: &str = "ADD ALL ALTER AND ARRAY AS ASC BEGIN BETWEEN BIGINT BITMAP BOOLEAN BY BYTES CALL CASE \
-    CAST CATALOG CATALOGS CHAR COLUMNS COMMENT COPY CREATE CROSS CUMULATE CURRENT DATABASE DATABASES DATE DAY \
-    DECIMAL DEFINE DELETE DESC DESCRIBE DESCRIPTOR DISTINCT DOUBLE DROP ELSE END ENFORCED EXCEPT EXECUTE \
-    EXISTS EXPLAIN FALSE FILTER FLOAT FOR FROM FULL FUNCTION FUNCTIONS GROUP HAVING HOP HOUR IF IN INNER \
-    INSERT INT INTERSECT INTERVAL INTO IS JAR JOBS JOIN KEY LANGUAGE LATERAL LEFT LIKE LIMIT MAP \
-    MATCH_RECOGNIZE MEASURES METADATA MINUTE NOT NULL OF OFFSET ON OR ORDER OUTER OVER OVERWRITE PARTITION \
-    PARTITIONED PARTITIONS PATTERN PRECEDING PRIMARY RANGE RESET RIGHT ROW ROWS SECOND SELECT SESSION SET SHOW \
-    SMALLINT STATEMENT STRING SUMMARIZE SYSTEM_TIME TABLE TABLES TEMPORARY THEN TIME TIMESTAMP TIMESTAMP_LTZ \
-    TINYINT TRUE TRUNCATE TUMBLE UNBOUNDED UNION UNNEST UPDATE USE USING VALUES VARCHAR VARIANT VIEW VIEWS \
-    VIRTUAL WATERMARK WHEN WHERE WITH";
+/// Gives the words that may stand at a byte of the input.
+pub(crate) type Complete = Box<dyn Fn(&str, usize) -> Vec<String>>;
 
-/// After these a table's name is due.
-const BEFORE_TABLE: [&str; 8] = ["FROM", "JOIN", "INTO", "OVERWRITE", "TABLE", "VIEW", "DESCRIBE", "DESC"];
-
-/// If a statement names no table yet, the columns of this many are offered.
-const TABLES_SEARCHED: usize = 30;
-
-/// Holds a copy of the session, to ask for names.
-pub(super) struct Editing(pub Session);
-
-impl Editing {
-    /// The first column of a statement's result, or nothing if it fails.
-    fn names(&self, statement: &str) -> Vec<String> {
-        let rows = self.0.clone().query(statement).map(|rows| rows.text()).unwrap_or_default();
-        rows.into_iter().filter_map(|row| row.into_iter().next()).collect()
-    }
-
-    fn columns(&self, tables: &[String], sql: &str) -> Vec<String> {
-        let words: Vec<_> = tokens(sql).iter().map(Piece::value).collect();
-        let named: Vec<_> = tables.iter().filter(|table| words.contains(table)).collect();
-        let tables = if named.is_empty() { tables.iter().take(TABLES_SEARCHED).collect() } else { named };
-        tables.iter().flat_map(|table| self.names(&format!("DESCRIBE {}", backticked(table)))).collect()
-    }
-}
+pub(super) struct Editing(pub Complete);
 
 impl Completer for Editing {
     type Candidate = String;
 
     fn complete(&self, sql: &str, cursor: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
-        let start = match pieces(&sql[..cursor]).last() {
-            Some(piece) if piece.kind == Kind::Word || (piece.kind == Kind::Quoted && piece.open) => {
-                piece.start
-            }
-            Some(piece) if piece.open || piece.kind == Kind::Comment => return Ok((cursor, Vec::new())),
-            _ => cursor,
-        };
-        let (typed, before) = (&sql[start..cursor], tokens(&sql[..start]).pop());
-        let (in_backticks, prefix) = (typed.starts_with('`'), typed.trim_start_matches('`').to_lowercase());
-        let (tables, keywords) = (self.names("SHOW TABLES"), || KEYWORDS.split(' ').map(str::to_owned));
-        let (names, words) = match before {
-            None => (Vec::new(), keywords().collect()),
-            Some(before) if BEFORE_TABLE.iter().any(|word| before.is(word)) => (tables, Vec::new()),
-            Some(before) if before.is(".") => (self.columns(&tables, sql), Vec::new()),
-            Some(_) => {
-                let names = [self.columns(&tables, sql), tables].concat();
-                (names, keywords().chain(self.names("SHOW FUNCTIONS")).collect())
-            }
-        };
-        let fits = |name: &String| name.to_lowercase().starts_with(&prefix);
-        let names = names.into_iter().filter(fits).map(|name| {
-            let is_plain =
-                name.chars().all(is_word_part) && !name.starts_with(char::is_numeric) && !is_keyword(&name);
-            if is_plain && !in_backticks { name } else { backticked(&name) }
-        });
-        let lower = typed.starts_with(char::is_lowercase);
-        let words = words.into_iter().filter(|word| !in_backticks && fits(word));
-        let words =
-            words.map(|word| if lower && word == word.to_uppercase() { word.to_lowercase() } else { word });
-        Ok((start, names.chain(words).unique().collect()))
+        Ok(word_start(sql, cursor).map_or((cursor, Vec::new()), |start| (start, (self.0)(sql, cursor))))
     }
 }
 
@@ -108,8 +48,7 @@ impl Highlighter for Editing {
 
 impl Validator for Editing {
     fn validate(&self, context: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
-        let is_whole = statements(context.input()).is_some()
-            || Command::parse(context.input()).is_some_and(|command| command.is_one_word());
+        let is_whole = statements(context.input()).is_some() || Command::parse(context.input()).is_some();
         Ok(if is_whole { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
     }
 }
@@ -119,11 +58,3 @@ impl Hinter for Editing {
 }
 
 impl Helper for Editing {}
-
-fn is_keyword(word: &str) -> bool {
-    KEYWORDS.split(' ').any(|keyword| keyword.eq_ignore_ascii_case(word))
-}
-
-fn backticked(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}

@@ -15,7 +15,7 @@ pub(super) const POLL: Duration = Duration::from_millis(20);
 /// If a statement has not ended this long after Ctrl-C, another ends the shell.
 const STUCK_AFTER: Duration = Duration::from_secs(3);
 
-pub(super) struct Interrupt {
+pub(crate) struct Interrupt {
     pressed: Arc<AtomicBool>,
     /// Whether Ctrl-C came during the last call of [`Interrupt::during`].
     came: AtomicBool,

@@ -5,45 +5,61 @@ mod commands;
 mod editing;
 mod history;
 mod interrupt;
+mod local;
+#[cfg(feature = "gateway")]
+mod remote;
 
 use std::io::{self, IsTerminal};
 use std::ops::ControlFlow;
 
-use flott_runtime::{JobGroup, log};
-use flott_sql::{Output, Session, script};
+use flott_runtime::log;
+use flott_sql::{Output, script};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Behavior, CompletionType, Config, Editor};
 
-use self::background::Background;
 use self::commands::{Command, HELP};
-use self::editing::Editing;
+use self::editing::{Complete, Editing};
 use self::history::StoredHistory;
 use self::interrupt::Interrupt;
-use crate::failure::{Result, in_script};
+pub(crate) use self::local::LocalEngine;
+use crate::failure::Result;
 use crate::output::{Format, LiveTables, Printer};
-use crate::progress::{Display, has_screen};
+use crate::progress::has_screen;
 
 const PROMPT: &str = "flott> ";
 const HISTORY_SIZE: usize = 2000;
 const RESULT_MODE: &str = "sql-client.execution.result-mode";
 
-struct Shell {
-    session: Session,
-    format: Format,
-    interrupt: Interrupt,
-    background: Background,
+/// What runs the shell's statements.
+pub(crate) trait Engine {
+    fn setting(&self, key: &str) -> Option<String>;
+
+    fn completer(&self) -> Complete;
+
+    fn execute(&mut self, statement: &str, output: Box<dyn Output>, interrupt: &Interrupt) -> Result;
+
+    /// Tells of what has happened in the background.
+    fn report(&mut self) {}
+
+    /// The user is leaving.
+    fn leave(&mut self, _interrupt: &Interrupt) {}
 }
 
-pub(crate) fn run(session: Session, format: Format) -> Result {
-    let mut shell =
-        Shell { session, format, interrupt: Interrupt::catch()?, background: Background::default() };
+struct Shell<'a> {
+    engine: &'a mut dyn Engine,
+    format: Format,
+    interrupt: Interrupt,
+}
+
+pub(crate) fn run(engine: &mut dyn Engine, format: Format) -> Result {
+    let mut shell = Shell { engine, format, interrupt: Interrupt::catch()? };
     let outcome = shell.converse();
-    shell.background.stop_all(&shell.interrupt);
+    shell.engine.leave(&shell.interrupt);
     outcome
 }
 
-impl Shell {
+impl Shell<'_> {
     fn converse(&mut self) -> Result {
         // If results go to a file, the prompt still goes to the terminal.
         let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
@@ -56,8 +72,8 @@ impl Shell {
             "flott {version}. End a statement with ; and see HELP for more.\n"
         ))?;
         loop {
-            self.background.report_ended();
-            editor.set_helper(Some(Editing(self.session.clone())));
+            self.engine.report();
+            editor.set_helper(Some(Editing(self.engine.completer())));
             let input = match editor.readline(PROMPT) {
                 Ok(input) => input,
                 Err(ReadlineError::Interrupted) => continue,
@@ -92,36 +108,14 @@ impl Shell {
             Some(Command::Quit) => return Ok(ControlFlow::Break(())),
             Some(Command::Help) => log::console::write_stderr(HELP)?,
             Some(Command::Clear) => console::Term::stderr().clear_screen()?,
-            Some(Command::ShowJobs) => self.background.show()?,
-            Some(Command::StopJob { id, savepoint, drain }) => {
-                self.background.stop(&id, savepoint, drain, &self.interrupt)?;
-            }
-            None => self.execute(statement)?,
+            None => self.engine.execute(statement, self.output(), &self.interrupt)?,
         }
         Ok(ControlFlow::Continue(()))
     }
 
-    fn execute(&mut self, statement: &str) -> Result {
-        let (jobs, mut output) = (JobGroup::default(), self.output());
-        let display = Display::start(jobs.clone());
-        let mut handle = self.session.submit_in(statement, jobs.clone())?;
-        let outcome = self.interrupt.during(|| jobs.cancel(), || handle.write_to(&mut *output));
-        drop((output, display));
-        let ended = handle.outcome();
-        if ended.is_none() {
-            self.background.adopt(handle, &jobs);
-        }
-        match ended.unwrap_or(outcome) {
-            // The job's summary has said that it was cancelled.
-            Err(_) if self.interrupt.came() && !jobs.jobs().is_empty() => Ok(()),
-            outcome => outcome.map_err(|error| in_script(&error, statement, None)),
-        }
-    }
-
-    fn output(&mut self) -> Box<dyn Output> {
-        let settings = self.session.query("SET").map(|rows| rows.text()).unwrap_or_default();
+    fn output(&self) -> Box<dyn Output> {
         let wants_changes =
-            settings.iter().any(|row| row[0] == RESULT_MODE && !row[1].eq_ignore_ascii_case("table"));
+            self.engine.setting(RESULT_MODE).is_some_and(|mode| !mode.eq_ignore_ascii_case("table"));
         match self.format {
             Format::Table if !wants_changes && has_screen() && io::stdout().is_terminal() => {
                 Box::new(LiveTables::new())

@@ -62,7 +62,7 @@ pub(super) fn run(args: &Args) -> Result {
     (job.skip_damaged, job.fresh) = (args.skip_damaged, args.fresh);
 
     let env = Environment::new();
-    for (key, value) in args.settings.pairs() {
+    for (key, value) in args.settings.pairs()? {
         env.set(&key, value);
     }
     if let (Some(hosts), Some(process)) = (&args.hosts, args.process) {

@@ -63,3 +63,28 @@ fn every_command_has_examples_and_completions() {
         assert!(script.contains(&format!("flott,{command})")), "{command}");
     }
 }
+
+#[test]
+fn flinks_config_yaml_gives_settings_and_a_secret_comes_from_a_file() {
+    let folder = Folder::new();
+    folder.write("zone", "Asia/Tokyo\n");
+    let run = |config: &str| {
+        folder.write("config.yaml", config);
+        let args =
+            ["sql", "--config", "config.yaml", "-Dparallelism.default=3", "--format", "csv", "-e", "SET"];
+        Running::of(folder.command(&args).env("ZONE_FILE", "zone")).wait()
+    };
+    let outcome = run(
+        "\u{feff}# Nested, and whole.\r\nexecution:\r\n  checkpointing:\r\n    interval: 10 s\r\n  target:\r\n\
+        parallelism.default: 1\r\ntable.local-time-zone: ${ZONE}\r\nio.tmp.dirs: [a, b]\r\npipeline: {object-reuse: true}\r\n",
+    );
+    let expected = "key,value\nexecution.checkpointing.interval,10 s\nexecution.runtime-mode,automatic\nio.tmp.dirs,\"a,b\"\n\
+        parallelism.default,3\npipeline.object-reuse,true\ntable.local-time-zone,Asia/Tokyo\n";
+    assert_eq!(outcome.stdout, expected, "{outcome:?}");
+    for (config, words) in
+        [("a: [", "config.yaml"), ("parallelism.default=2", "key: value"), ("s3.secret-key: ${NONE}", "NONE")]
+    {
+        let outcome = run(config);
+        assert!(outcome.status == Some(1) && outcome.stderr.contains(words), "{outcome:?}");
+    }
+}

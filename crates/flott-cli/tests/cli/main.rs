@@ -10,6 +10,7 @@ mod file_sources;
 mod files;
 mod functions;
 mod fuzz;
+mod gateway;
 mod iceberg;
 mod kafka;
 mod logs;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
 use crate::conformance::final_rows;
 use crate::support::{Folder, Outcome, eventually};
@@ -147,7 +147,7 @@ fn endless_inserts_run_together_and_ctrl_c_keeps_each_ones_state() {
     for _ in 0..2 {
         let running = folder.start(&["run", "-p", "1", "job.sql"]);
         assert!(eventually(|| running.stdout().contains("a> ") && running.stdout().contains("b> ")));
-        kill_process(Pid::from_child(&running.child), Signal::INT).unwrap();
+        crate::support::signal(&running, Signal::INT);
         let run = running.wait();
         assert!(
             run.status == Some(0)

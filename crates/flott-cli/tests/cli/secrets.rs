@@ -162,11 +162,3 @@ fn a_malformed_setting_is_not_quoted() {
         "{run:?}"
     );
 }
-
-#[test]
-fn a_cluster_that_is_told_to_encrypt_does_not_run_in_the_clear() {
-    let folder = Folder::new();
-    folder.write("job.sql", "SET 'security.ssl.internal.enabled' = 'true'; SELECT 1;");
-    let run = folder.run(&["run", "--hosts", "127.0.0.1:1,127.0.0.1:2", "--process", "0", "job.sql"]);
-    assert!(run.status == Some(1) && run.stderr.contains("no TLS"), "{run:?}");
-}

@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// Past this a run counts as hung. No test depends on being quick.
@@ -94,6 +95,17 @@ impl Drop for Running {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+pub(crate) fn signal(process: &Running, signal: Signal) {
+    kill_process(Pid::from_child(&process.child), signal).unwrap();
+}
+
+/// Makes `NAME.crt` and `NAME.key` for a server on loopback that is its own authority.
+pub(crate) fn write_certificate(folder: &Folder, name: &str) {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    folder.write(&format!("{name}.key"), made.signing_key.serialize_pem());
+    folder.write(&format!("{name}.crt"), made.cert.pem());
 }
 
 /// Whether a condition comes to hold.

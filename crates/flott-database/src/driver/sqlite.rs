@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use flott_runtime::access::{self, Purpose};
 use flott_runtime::{Error, Result};
 use flott_table::types::{Kind, MAX_DECIMAL_PRECISION};
 use futures::StreamExt;
@@ -18,6 +19,13 @@ pub(super) const TABLES: &str = r"SELECT name FROM sqlite_master WHERE type IN (
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) async fn connect(database: &Database) -> Result<SqliteConnection> {
+    // SQLite reads such a name as a URI, with escapes.
+    if access::is_restricted() && database.name.starts_with("file:") {
+        return Err(Error::invalid(
+            "under the gateway's --allow-path, name a SQLite database by its plain path",
+        ));
+    }
+    access::check_path(&database.name, Purpose::Data).map_err(Error::invalid)?;
     let options =
         SqliteConnectOptions::new().filename(&database.name).create_if_missing(database.creates_file);
     options

@@ -12,6 +12,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use flott_runtime::access::{Purpose, check_path};
 use flott_runtime::{Settings, Storage};
 use serde::{Deserialize, Serialize};
 
@@ -124,7 +125,7 @@ impl FileSystem {
         watched: bool,
         partition_keys: &[&str],
     ) -> Result<Vec<FileStatus>> {
-        let store = self.store(location);
+        let store = self.store(location)?;
         if let Some(file) = store.status(location)? {
             return Ok(vec![file]);
         }
@@ -141,17 +142,17 @@ impl FileSystem {
 
     /// The status of the file at `location`; `None` if that is a folder or nothing.
     pub fn status(&self, location: &Location) -> Result<Option<FileStatus>> {
-        self.store(location).status(location)
+        self.store(location)?.status(location)
     }
 
     /// The names of the files and folders right inside `folder`, hidden ones too. An absent folder has none.
     pub fn names(&self, folder: &Location) -> Result<Vec<String>> {
-        self.store(folder).names(folder)
+        self.store(folder)?.names(folder)
     }
 
     /// The files at any depth below `folder`, hidden ones too. An absent folder has none.
     pub fn list_all(&self, folder: &Location) -> Result<Vec<FileStatus>> {
-        match self.store(folder).walk(folder, &|_| true) {
+        match self.store(folder)?.walk(folder, &|_| true) {
             Err(Error::NotFound(_)) => Ok(Vec::new()),
             files => files,
         }
@@ -159,17 +160,17 @@ impl FileSystem {
 
     /// Starts a file, in place of any that is there, with the folders that it needs.
     pub fn create(&self, location: &Location) -> Result<Box<dyn OutputFile>> {
-        self.store(location).create(location)
+        self.store(location)?.create(location)
     }
 
     /// Makes sure that an empty folder can be listed, where folders exist.
     pub fn create_folder(&self, folder: &Location) -> Result<()> {
-        self.store(folder).create_folder(folder)
+        self.store(folder)?.create_folder(folder)
     }
 
     /// Moves a file within its store, so that `to` appears whole or not at all.
     pub fn rename(&self, from: &Location, to: &Location) -> Result<()> {
-        self.store(from).rename(from, to)
+        self.store(to).and(self.store(from))?.rename(from, to)
     }
 
     /// A handle for reading a listed file.
@@ -179,17 +180,17 @@ impl FileSystem {
 
     /// Creates a small file that appears whole or not at all, unless one is there. Returns whether it did.
     pub fn put_if_absent(&self, location: &Location, bytes: &[u8]) -> Result<bool> {
-        self.store(location).put_if_absent(location, &[Bytes::copy_from_slice(bytes)])
+        self.store(location)?.put_if_absent(location, &[Bytes::copy_from_slice(bytes)])
     }
 
     /// Writes an empty file, in place of any that is there.
     pub fn touch(&self, location: &Location) -> Result<()> {
-        self.store(location).create(location)?.finish()
+        self.store(location)?.create(location)?.finish()
     }
 
     /// Removes a file, if it is there.
     pub fn delete(&self, location: &Location) -> Result<()> {
-        self.store(location).delete(location)
+        self.store(location)?.delete(location)
     }
 
     /// Where a job keeps checkpoints whose directory is on S3.
@@ -197,11 +198,14 @@ impl FileSystem {
         Arc::new(checkpoints::S3Storage(Arc::clone(&self.s3)))
     }
 
-    pub(crate) fn store(&self, location: &Location) -> &dyn Store {
-        match location {
-            Location::Local(_) => &local::Local,
+    pub(crate) fn store(&self, location: &Location) -> Result<&dyn Store> {
+        Ok(match location {
+            Location::Local(path) => {
+                check_path(path, Purpose::Data).map_err(|why| Error::Invalid(why.to_string()))?;
+                &local::Local
+            }
             Location::S3 { .. } => &*self.s3,
-        }
+        })
     }
 }
 

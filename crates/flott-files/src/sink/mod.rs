@@ -157,7 +157,7 @@ impl<F: PartFormat> RollingSink<F> {
     fn publish(&self, file: &PendingFile) -> Result<()> {
         let file = &self.found(file)?;
         let (draft, target) = (file.folder.join(&file.draft), file.target());
-        let store = self.shared.file_system.store(&draft);
+        let store = self.shared.file_system.store(&draft)?;
         store.create_folder(&file.folder.join(&file.bucket))?;
         match store.rename(&draft, &target) {
             Err(crate::Error::NotFound(_)) if store.status(&target)?.is_some() => Ok(()),
@@ -181,7 +181,7 @@ impl<F: PartFormat> Sink for RollingSink<F> {
 
     fn writer(&self, identity: &SinkIdentity, task: &Task) -> Result<RollingWriter<F>> {
         let SharedSink { file_system, folder, .. } = &*self.shared;
-        file_system.store(folder).create_folder(folder)?;
+        file_system.store(folder)?.create_folder(folder)?;
         if !identity.resumable {
             let mut claim = lock(&self.claim);
             if claim.is_none() {
@@ -216,7 +216,7 @@ impl<F: PartFormat> Sink for RollingSink<F> {
         lock(&self.claim).take();
         let SharedSink { file_system, folder, .. } = &*self.shared;
         file_system.complete_overwrite(folder)?;
-        let store = file_system.store(folder);
+        let store = file_system.store(folder)?;
         let abandoned: Vec<_> =
             store.names(folder)?.iter().filter_map(|n| Claim::abandoned(folder, n)).collect();
         let owners = abandoned.iter().map(Claim::owner).chain([identity.owner.as_str()]);

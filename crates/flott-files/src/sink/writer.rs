@@ -115,7 +115,7 @@ impl<F: PartFormat> OpenParts<F> {
         self.created += 1;
         let draft = format!(".{name}{}", self.draft_ending);
         let part = OpenPart {
-            output: file_system.store(folder).create(&folder.join(&draft))?,
+            output: file_system.store(folder)?.create(&folder.join(&draft))?,
             file: PendingFile { folder: folder.clone(), draft, bucket: bucket.to_owned(), name },
             encoder: format.encoder()?,
             buffer: Vec::new(),

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use flott_runtime::access::{Purpose, check_path};
 use flott_runtime::{Error, Result};
 use iceberg::encryption::{AesGcmCipher, SecureKey, StandardKeyMetadata};
 use iceberg::spec::{EncryptedKey, Snapshot, TableMetadata};
@@ -60,7 +61,8 @@ impl KeyFile {
 
     fn read(&self) -> Result<HashMap<String, SecureKey>> {
         let path = self.0.display();
-        let text = std::fs::read_to_string(&self.0)
+        let text = check_path(&self.0, Purpose::Data)
+            .and_then(|()| std::fs::read_to_string(&self.0))
             .map_err(|cause| Error::io(format_args!("cannot read the key file {path}"), cause))?;
         let lines = (1..).zip(text.lines().map(str::trim));
         let key = |(number, line): (usize, &str)| {

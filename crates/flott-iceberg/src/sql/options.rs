@@ -52,6 +52,7 @@ const OF_READER_OR_WRITER: &[&str] = &[
     "max-planning-snapshot-count",
     "monitor-interval",
     "overwrite-enabled",
+    "overwrite-mode",
     "snapshot-id",
     "split-file-open-cost",
     "split-lookback",

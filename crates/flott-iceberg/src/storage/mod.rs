@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use flott_files::{FileStatus, FileSystem, InputFile, Location, OutputFile, S3Delegation};
+use flott_runtime::access::{Purpose, check_path};
 use flott_runtime::{Error, Result, Settings};
 
 use self::relocation::Relocation;
@@ -103,12 +104,14 @@ impl Storage {
     /// Removes a folder with all that it holds. Links in it are not followed.
     pub(crate) fn delete_folder(&self, folder: &Location) -> Result<()> {
         match folder {
-            Location::Local(path) => match std::fs::remove_dir_all(path) {
-                Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-                    Err(Error::io(format_args!("cannot remove {folder}"), cause))
+            Location::Local(path) => {
+                match check_path(path, Purpose::Data).and_then(|()| std::fs::remove_dir_all(path)) {
+                    Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
+                        Err(Error::io(format_args!("cannot remove {folder}"), cause))
+                    }
+                    _ => Ok(()),
                 }
-                _ => Ok(()),
-            },
+            }
             Location::S3 { .. } => Ok(self
                 .file_system
                 .list_all(folder)?

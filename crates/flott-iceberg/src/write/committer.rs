@@ -217,7 +217,7 @@ fn unpartitioned_spec(transaction: &mut Transaction) -> Result<i32> {
     })
 }
 
-/// Replaces the partitions that have new rows. A table of one partition is replaced even by no rows.
+/// Replaces the partitions that have new rows, or all. A table of one partition is replaced even by no rows.
 ///
 /// It leaves in `rounds` those from the first that takes back rows of an earlier one.
 fn overwrite(
@@ -230,7 +230,8 @@ fn overwrite(
     if commit.prepared.iter().any(|prepared| prepared.spec_id != spec.spec_id()) {
         return Err(Error::invalid("the table's partition spec changed while it was overwritten"));
     }
-    if rounds.is_empty() && !spec.is_unpartitioned() {
+    let replaces_all = spec.is_unpartitioned() || commit.options.overwrites_all;
+    if rounds.is_empty() && !replaces_all {
         return Ok(());
     }
     let replaced: HashSet<_> =
@@ -241,7 +242,7 @@ fn overwrite(
         [(spec.spec_id(), rounds.drain(..together).flat_map(NewFiles::into_values).flatten().collect())]
             .into();
     let removes = |live: &LiveFile| {
-        spec.is_unpartitioned() || live.spec_id == spec.spec_id() && replaced.contains(&live.file.partition)
+        replaces_all || live.spec_id == spec.spec_id() && replaced.contains(&live.file.partition)
     };
     let mut summary = commit.mark.summary();
     summary.insert("replace-partitions".to_owned(), "true".to_owned());

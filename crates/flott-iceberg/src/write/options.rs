@@ -10,6 +10,8 @@ pub(crate) struct WriteOptions {
     pub(super) branch: Option<String>,
     pub(super) upsert: Option<bool>,
     pub(super) overwrite: bool,
+    /// Whether an overwrite also empties the partitions that get no rows.
+    pub(super) overwrites_all: bool,
     pub(super) by_partition: Option<bool>,
     pub(super) parallelism: Option<usize>,
     pub(super) target_bytes: Option<usize>,
@@ -42,6 +44,8 @@ impl WriteOptions {
             branch: options.get("branch").map(str::to_owned),
             upsert: options.flag("upsert-enabled")?.or(options.flag("write.upsert.enabled")?),
             overwrite: options.flag("overwrite-enabled")?.unwrap_or(false),
+            overwrites_all: options.choice("overwrite-mode", &[("dynamic", false), ("static", true)])?
+                == Some(true),
             by_partition: distribution("distribution-mode")?.or(distribution("write.distribution-mode")?),
             parallelism: count("write-parallelism")?.or(count("sink.parallelism")?),
             target_bytes: count("target-file-size-bytes")?.or(count("write.target-file-size-bytes")?),

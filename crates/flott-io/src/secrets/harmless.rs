@@ -13,6 +13,7 @@ const SETTINGS: &str = "
     flott.fresh flott.read-only flott.resume.* flott.stop.* flott.cluster.hosts flott.cluster.process
     flott.*.memory-limit flott.watermark.warn-after flott.source.discovery-timeout
     flott.function.timeout flott.java.flink-home python.executable env.java.home
+    flott.cluster.rolling-update flott.gateway.* sql-gateway.session.* materialized-table.* $internal.pipeline.job-id
     flott.web.address parallelism.default restart-strategy*
     table.exec.state.ttl table.exec.source.* table.exec.sink.* table.exec.mini-batch.* table.exec.emit.*
     table.exec.sort.* table.exec.async-* table.exec.resource.default-parallelism table.exec.legacy-cast-behaviour
@@ -54,7 +55,7 @@ const ICEBERG: &str = "
     snapshot-id tag branch as-of-timestamp start-snapshot-* start-tag end-snapshot-id end-tag streaming
     monitor-interval starting-strategy changelog max-planning-snapshot-count max-allowed-planning-failures
     split-size split-file-open-cost split-lookback case-sensitive metadata-table include-column-stats
-    encryption.key-file upsert-enabled overwrite-enabled distribution-mode target-file-size-bytes compression-codec
+    encryption.key-file upsert-enabled overwrite-* distribution-mode target-file-size-bytes compression-codec
     compression-level format-version comment gc.enabled read.split.* commit.retry.* commit.manifest* history.expire.*
     write-format write-parallelism write.format.default write.*.enabled write.*.mode write.*-bytes write.*-limit
     write.*.compression-codec write.*.compression-level write.*.path write.metadata.* table older-than";

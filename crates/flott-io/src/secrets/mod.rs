@@ -2,6 +2,7 @@
 
 mod harmless;
 pub(crate) mod masking;
+pub(crate) mod variable;
 
 use std::fmt;
 

@@ -9,6 +9,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use flott_io::Secret;
+use flott_io::access::{self, Purpose};
 use flott_runtime::{Error, Result};
 use rdkafka::config::{ClientConfig, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
@@ -206,6 +207,12 @@ fn number(config: &ClientConfig, key: &str) -> Option<i64> {
 
 /// librdkafka quotes only values that must be numbers or choices, and no secret is one.
 fn check(key: &str, value: &str) -> Result<()> {
+    if key.ends_with(".location") || key.ends_with(".keytab") || key.ends_with(".file") {
+        access::check_path(value, Purpose::Data).map_err(Error::invalid)?;
+    }
+    if key.ends_with(".cmd") && access::is_restricted() {
+        return Err(unsupported(key, "it would run a command"));
+    }
     match ClientConfig::new().set(key, value).create_native_config() {
         Ok(_) => Ok(()),
         Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Catalog, Database, FullName, exists_already};
 use crate::embed::ExternalFunction;
 use crate::parse::ast::{FunctionDefinition, FunctionScope, Path};
@@ -19,7 +21,7 @@ pub trait FunctionLoader {
 }
 
 /// Where a function is kept. Its own name is in lower case.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FunctionKey {
     /// How it was declared.
     pub scope: FunctionScope,

@@ -6,6 +6,7 @@ mod functions;
 mod inferred;
 mod partitions;
 mod star;
+mod stored;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,7 +20,9 @@ pub use functions::{FunctionKey, FunctionLoader};
 pub(crate) use inferred::DescribedSource;
 pub use inferred::InferredTables;
 pub use partitions::partition_name;
+use serde::{Deserialize, Serialize};
 pub use star::{EXPANSION_STRATEGY, ExpansionStrategy};
+pub use stored::StoredCatalog;
 pub use table::{Column, ColumnKind, Table, Watermark};
 
 use crate::parse::ast::{FunctionDefinition, Name, Path, Query, Written};
@@ -29,7 +32,7 @@ const DEFAULT_CATALOG: &str = "default_catalog";
 const DEFAULT_DATABASE: &str = "default_database";
 
 /// The whole name of a database.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Database {
     /// The catalog that it is in.
     pub catalog: String,
@@ -38,7 +41,7 @@ pub struct Database {
 }
 
 /// The whole name of a table or a view.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FullName {
     /// The database that it is in.
     pub database: Database,
@@ -69,12 +72,14 @@ pub struct View {
 }
 
 /// What `CREATE CATALOG` said.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Declaration {
     /// Its `COMMENT`.
     pub comment: Option<String>,
     /// Those of its `WITH`.
     pub options: BTreeMap<String, String>,
+    /// The session's own at the time, such as those for S3.
+    pub settings: BTreeMap<String, String>,
 }
 
 /// All of a session's catalogs with what they hold, and which database is current.
@@ -127,8 +132,10 @@ impl Catalog {
     /// How a catalog was made. It is an error if there is none of that name.
     pub fn declaration(&self, name: &Name) -> Result<Declaration> {
         self.require_catalog(&name.text).map_err(|error| error.at(name.place))?;
-        let built_in =
-            || Declaration { comment: None, options: [("type".into(), "generic_in_memory".into())].into() };
+        let built_in = || Declaration {
+            options: [("type".into(), "generic_in_memory".into())].into(),
+            ..Default::default()
+        };
         Ok(self.declarations.get(&name.text).cloned().unwrap_or_else(built_in))
     }
 

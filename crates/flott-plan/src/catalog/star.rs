@@ -1,6 +1,7 @@
 //! The virtual metadata columns that a `*` leaves out.
 
 use flott_runtime::Settings;
+use serde::{Deserialize, Serialize};
 
 use super::TableDefinition;
 use crate::Result;
@@ -13,7 +14,7 @@ const STRATEGIES: [&str; 2] =
     ["EXCLUDE_DEFAULT_VIRTUAL_METADATA_COLUMNS", "EXCLUDE_ALIASED_VIRTUAL_METADATA_COLUMNS"];
 
 /// Whether a `*` leaves out those without a `FROM`, and those with one.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct ExpansionStrategy([bool; 2]);
 
 impl ExpansionStrategy {

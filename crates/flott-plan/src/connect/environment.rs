@@ -1,7 +1,5 @@
 //! `${NAME}` in the value of an option or a setting, which stands for a variable of the environment.
 
-use std::env::{self, VarError};
-
 use crate::{Error, Result};
 
 /// The value that a connector or a catalog is given for an option. `$${NAME}` gives the text `${NAME}`.
@@ -42,9 +40,11 @@ fn is_variable(name: &str) -> bool {
 }
 
 fn variable(key: &str, name: &str) -> Result<String> {
-    env::var(name).map_err(|why| {
-        let why = if why == VarError::NotPresent { "is not set" } else { "is not UTF-8" };
-        Error::invalid(format_args!("'{key}' reads the environment variable {name}, which {why}"))
-            .with_hint(format_args!("for the text itself, write $${{{name}}}"))
-    })
+    let value = flott_runtime::access::check_variable(name).and_then(|()| flott_runtime::variable(name));
+    value.map_err(|why| Error::invalid(format_args!("'{key}' reads ${{{name}}}, but {why}")))?.ok_or_else(
+        || {
+            Error::invalid(format_args!("'{key}' reads the environment variable {name}, which is not set"))
+                .with_hint(format_args!("for the text itself, write $${{{name}}}"))
+        },
+    )
 }

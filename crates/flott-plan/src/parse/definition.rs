@@ -3,7 +3,7 @@
 use super::Parser;
 use super::ast::{
     CatalogAlteration, ColumnDefinition, ColumnDefinitionKind, ColumnPosition, CreateTable, CreateView,
-    Definition, FunctionScope, IfExisting, Job, KeyDefinition, Like, Name, Property, StatementKind,
+    Definition, FunctionScope, IfExisting, Job, KeyDefinition, Like, Name, Path, Property, StatementKind,
     TableChange, TableElement, WatermarkDefinition, Written,
 };
 use crate::{Error, Result};
@@ -121,38 +121,44 @@ impl Parser<'_> {
 
     fn create_table(&mut self, temporary: bool, existing: IfExisting) -> Result<StatementKind> {
         let name = self.path()?;
+        let mut table = Box::new(self.table_clauses(name, temporary, existing)?);
+        table.like = self.after("LIKE", Self::like)?;
+        let needs_query =
+            !table.column_order.is_empty() || matches!(existing, IfExisting::Replace | IfExisting::Require);
+        if needs_query && !self.at("AS") {
+            return Err(self.expected("AS and a query"));
+        }
+        let query = if table.like.is_none() { self.after("AS", Self::query)? } else { None };
+        Ok(match query {
+            Some(query) => StatementKind::Job(Job::CreateTableAs(table, Box::new(query))),
+            None => StatementKind::Define(Definition::CreateTable(table)),
+        })
+    }
+
+    /// What follows a table's name, up to its options.
+    pub(super) fn table_clauses(
+        &mut self,
+        name: Path,
+        temporary: bool,
+        existing: IfExisting,
+    ) -> Result<CreateTable> {
         let (mut elements, mut column_order) = (Vec::new(), Vec::new());
         if self.at("(") && (self.peek(2).is(",") || self.peek(2).is(")")) {
             column_order = self.names()?;
         } else if self.at("(") {
             elements = self.table_elements(false)?;
         }
-        let comment = self.comment()?;
-        let distribution = self.after("DISTRIBUTED", Self::distribution)?;
-        let partitioned_by = self.after("PARTITIONED BY", Self::names)?.unwrap_or_default();
-        let options = self.with_options()?;
-        let like = self.after("LIKE", Self::like)?;
-        let needs_query =
-            !column_order.is_empty() || matches!(existing, IfExisting::Replace | IfExisting::Require);
-        if needs_query && !self.at("AS") {
-            return Err(self.expected("AS and a query"));
-        }
-        let query = if like.is_none() { self.after("AS", Self::query)? } else { None };
-        let table = Box::new(CreateTable {
+        Ok(CreateTable {
             name,
             temporary,
             existing,
             elements,
             column_order,
-            comment,
-            distribution,
-            partitioned_by,
-            options,
-            like,
-        });
-        Ok(match query {
-            Some(query) => StatementKind::Job(Job::CreateTableAs(table, Box::new(query))),
-            None => StatementKind::Define(Definition::CreateTable(table)),
+            comment: self.comment()?,
+            distribution: self.after("DISTRIBUTED", Self::distribution)?,
+            partitioned_by: self.after("PARTITIONED BY", Self::names)?.unwrap_or_default(),
+            options: self.with_options()?,
+            like: None,
         })
     }
 
@@ -288,7 +294,7 @@ impl Parser<'_> {
         self.after("COMMENT", Self::string)
     }
 
-    fn written<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<Written<T>> {
+    pub(super) fn written<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<Written<T>> {
         let start = self.next;
         let tree = parse(self)?;
         Ok(Written { tree, text: self.text_since(start) })

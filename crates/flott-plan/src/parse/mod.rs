@@ -17,6 +17,7 @@ mod lexer;
 mod pattern;
 mod query;
 mod rare;
+mod service;
 mod statement;
 
 use std::collections::BTreeSet;
@@ -26,7 +27,7 @@ use flott_table::types::Type;
 
 use crate::script::Redaction;
 use crate::{Error, ErrorKind, Place, Result};
-use ast::{Name, Path, Statement};
+use ast::{Distribution, Name, Path, Statement, Written};
 use lexer::{Token, TokenKind};
 
 /// How deep expressions, types, queries and views may nest. A chain of `AND`, `OR` or `UNION` is one level.
@@ -125,9 +126,40 @@ pub fn parse_script(script: &str) -> Result<Vec<Statement>> {
 
 /// A type, as a column would be declared with it.
 pub fn parse_type(text: &str) -> Result<Type> {
+    parse_whole(text, "type", Parser::data_type)
+}
+
+/// The name of a table, with or without those of its database and its catalog.
+pub fn parse_path(text: &str) -> Result<Path> {
+    parse_whole(text, "name", Parser::path)
+}
+
+pub(crate) fn parse_expr(text: &str) -> Result<Written<ast::Expr>> {
+    parse_whole(text, "expression", |parser| parser.written(Parser::expr))
+}
+
+pub(crate) fn parse_query(text: &str) -> Result<Written<ast::Query>> {
+    parse_whole(text, "query", |parser| parser.written(Parser::query))
+}
+
+pub(crate) fn parse_distribution(text: &str) -> Result<Distribution> {
+    parse_whole(text, "distribution", |parser| {
+        parser.expect("DISTRIBUTED").and_then(|()| parser.distribution())
+    })
+}
+
+fn parse_whole<'a, T>(
+    text: &'a str,
+    noun: &str,
+    parse: impl FnOnce(&mut Parser<'a>) -> Result<T>,
+) -> Result<T> {
     let mut parser = Parser::new(text)?;
-    let ty = parser.data_type()?;
-    if parser.at_statement_end() { Ok(ty) } else { Err(parser.expected("the end of the type")) }
+    let parsed = parse(&mut parser)?;
+    if parser.at_statement_end() {
+        Ok(parsed)
+    } else {
+        Err(parser.expected(format_args!("the end of the {noun}")))
+    }
 }
 
 pub(crate) fn too_deep() -> Error {

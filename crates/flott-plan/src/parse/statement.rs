@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::ast::{
-    Definition, Insert, Job, Name, NameFilter, ProcedureCall, Property, Show, Statement, StatementKind,
+    Definition, Insert, Job, Name, NameFilter, Path, ProcedureCall, Property, Show, Statement, StatementKind,
     Subject,
 };
 use super::lexer::TokenKind;
@@ -15,13 +15,9 @@ const UNSUPPORTED: &[&str] = &[
     "COMPILE PLAN",
     "COMPILE AND EXECUTE PLAN",
     "EXECUTE PLAN",
-    "STOP JOB",
-    "SHOW JOBS",
     "SHOW MODELS",
     "SHOW CONNECTIONS",
-    "SHOW MATERIALIZED TABLES",
     "SHOW CREATE MODEL",
-    "SHOW CREATE MATERIALIZED TABLE",
     "MERGE",
     "UPSERT",
 ];
@@ -39,6 +35,10 @@ impl Parser<'_> {
             }
         } else if self.take("RESET") {
             StatementKind::Reset((!self.at_statement_end()).then(|| self.setting_part()).transpose()?)
+        } else if let Some(statement) = self.job_statement()? {
+            StatementKind::Jobs(statement)
+        } else if let Some(statement) = self.materialized_statement()? {
+            StatementKind::Materialized(statement)
         } else if let Some(change) = self.library_change()? {
             StatementKind::Define(Definition::Library(change))
         } else if let Some(verb) = self.take_any(&["UPDATE", "DELETE FROM", "TRUNCATE TABLE"]) {
@@ -123,8 +123,7 @@ impl Parser<'_> {
     }
 
     fn described(&mut self) -> Result<Subject> {
-        if let Some(what) =
-            ["CATALOG", "DATABASE", "FUNCTION", "MODEL", "JOB"].iter().find(|what| self.at(what))
+        if let Some(what) = ["CATALOG", "DATABASE", "FUNCTION", "MODEL"].iter().find(|what| self.at(what))
             && !self.at_end_after(1)
             && !self.peek(1).is(".")
         {
@@ -198,7 +197,6 @@ impl Parser<'_> {
     }
 
     fn show(&mut self) -> Result<Show> {
-        let within = |parser: &mut Self| parser.take_any(&["FROM", "IN"]).map(|_| parser.path()).transpose();
         let subject = match self.expect_any(&[
             "TABLES",
             "VIEWS",
@@ -218,36 +216,38 @@ impl Parser<'_> {
             "CURRENT CATALOG",
             "CURRENT DATABASE",
         ])? {
-            "TABLES" => Subject::Tables(within(self)?),
-            "VIEWS" => Subject::Views(within(self)?),
+            "TABLES" => Subject::Tables(self.within()?),
+            "VIEWS" => Subject::Views(self.within()?),
             "DATABASES" => {
                 Subject::Databases(self.take_any(&["FROM", "IN"]).map(|_| self.name()).transpose()?)
             }
             "CATALOGS" => Subject::Catalogs,
             "CREATE CATALOG" => Subject::CreateCatalog(self.name()?),
-            "PROCEDURES" => Subject::Procedures(within(self)?),
+            "PROCEDURES" => Subject::Procedures(self.within()?),
             what @ ("MODULES" | "FULL MODULES") => Subject::Modules { full: what != "MODULES" },
             "JARS" => Subject::Jars,
             "PARTITIONS" => Subject::Partitions(
                 self.path()?,
                 self.after("PARTITION", Self::partition_spec)?.unwrap_or_default(),
             ),
-            "COLUMNS" => Subject::Columns(within(self)?.ok_or_else(|| self.expected("FROM"))?),
+            "COLUMNS" => Subject::Columns(self.within()?.ok_or_else(|| self.expected("FROM"))?),
             "CURRENT CATALOG" => Subject::CurrentCatalog,
             "CURRENT DATABASE" => Subject::CurrentDatabase,
             what @ ("CREATE TABLE" | "CREATE VIEW") => {
                 Subject::Create { name: self.path()?, view: what == "CREATE VIEW" }
             }
-            what => Subject::Functions { user_only: what == "USER FUNCTIONS", within: within(self)? },
+            what => Subject::Functions { user_only: what == "USER FUNCTIONS", within: self.within()? },
         };
-        let like = match self.take_any(&["LIKE", "ILIKE", "NOT LIKE", "NOT ILIKE"]) {
-            Some(test) => Some(NameFilter {
-                pattern: self.string()?,
-                negated: test.starts_with("NOT"),
-                ignore_case: test.ends_with("ILIKE"),
-            }),
-            None => None,
-        };
-        Ok(Show { subject, like })
+        Ok(Show { subject, like: self.name_filter()? })
+    }
+
+    pub(super) fn within(&mut self) -> Result<Option<Path>> {
+        self.take_any(&["FROM", "IN"]).map(|_| self.path()).transpose()
+    }
+
+    pub(super) fn name_filter(&mut self) -> Result<Option<NameFilter>> {
+        let Some(test) = self.take_any(&["LIKE", "ILIKE", "NOT LIKE", "NOT ILIKE"]) else { return Ok(None) };
+        let (negated, ignore_case) = (test.starts_with("NOT"), test.ends_with("ILIKE"));
+        Ok(Some(NameFilter { pattern: self.string()?, negated, ignore_case }))
     }
 }

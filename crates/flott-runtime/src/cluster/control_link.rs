@@ -1,12 +1,13 @@
 //! The line between two processes for orders, reports and heartbeats.
 
-use std::io::{self, BufReader, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
+use super::secure_stream::SecureStream;
 use crate::message::mailbox::{EventSender, JobEvent};
 use crate::message::{LinkId, PeerMessage};
 use crate::{Error, Result, codec};
@@ -22,17 +23,18 @@ pub(crate) struct ControlLink {
 }
 
 impl ControlLink {
-    pub(super) fn new(stream: TcpStream, process: usize, post: &EventSender) -> Result<Self> {
+    pub(super) fn new(stream: SecureStream, process: usize, post: &EventSender) -> Result<Self> {
         let (id, (outgoing, frames)) = (LinkId::new(process), mpsc::channel());
         let (open, post) = (Arc::new(AtomicBool::new(true)), post.clone());
         let start = |open: Arc<AtomicBool>| {
-            stream.set_read_timeout(Some(SILENCE))?;
-            let reader = stream.try_clone()?;
+            stream.socket().set_read_timeout(Some(SILENCE))?;
+            let stream = Arc::new(stream);
+            let reader = Arc::clone(&stream);
             let thread = |name: &str| std::thread::Builder::new().name(name.to_owned());
-            thread("flott-control-out").spawn(move || write_frames(stream, &frames))?;
+            thread("flott-control-out").spawn(move || write_frames(&stream, &frames))?;
             thread("flott-control-in").spawn(move || {
                 let Err(why) = read_frames(&reader, |message| post.send(JobEvent::Peer(process, message)));
-                let _ = reader.shutdown(Shutdown::Both);
+                let _ = reader.socket().shutdown(Shutdown::Both);
                 open.store(false, Ordering::SeqCst);
                 post.send(JobEvent::LinkLost(id, describe(&why)));
             })
@@ -59,7 +61,7 @@ impl ControlLink {
 }
 
 /// A frame is its length and its bytes. An empty one is a heartbeat.
-fn write_frames(mut stream: TcpStream, frames: &Receiver<Vec<u8>>) {
+fn write_frames(mut stream: &SecureStream, frames: &Receiver<Vec<u8>>) {
     loop {
         let frame = match frames.recv_timeout(HEARTBEAT) {
             Ok(frame) => frame,
@@ -70,16 +72,18 @@ fn write_frames(mut stream: TcpStream, frames: &Receiver<Vec<u8>>) {
             break;
         }
     }
-    let _ = stream.shutdown(Shutdown::Write);
+    let _ = stream.socket().shutdown(Shutdown::Write);
 }
 
-fn read_frames(stream: &TcpStream, deliver: impl Fn(PeerMessage)) -> io::Result<std::convert::Infallible> {
-    let mut stream = BufReader::new(stream);
+fn read_frames(
+    mut stream: &SecureStream,
+    deliver: impl Fn(PeerMessage),
+) -> io::Result<std::convert::Infallible> {
     loop {
         let (mut length, mut frame) = ([0; 8], Vec::new());
         stream.read_exact(&mut length)?;
         let length = u64::from_le_bytes(length);
-        if stream.by_ref().take(length).read_to_end(&mut frame)? as u64 != length {
+        if stream.take(length).read_to_end(&mut frame)? as u64 != length {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         if length > 0 {

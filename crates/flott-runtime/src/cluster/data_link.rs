@@ -5,20 +5,21 @@
 //! can complete without the messages that were lost, because the frontier never passes them.
 
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::sync::Arc;
 
 use timely::communication::allocator::zero_copy::stream::Stream;
 use timely::communication::networking::MessageHeader;
 
 use super::control_link::describe;
+use super::secure_stream::SecureStream;
 use crate::message::LinkId;
 use crate::message::mailbox::{EventSender, JobEvent};
 
 const READ_SIZE: usize = 256 << 10;
 
 pub(crate) struct DataLink {
-    socket: Arc<TcpStream>,
+    stream: Arc<SecureStream>,
     id: LinkId,
     post: EventSender,
     /// Timely has taken `..taken`; whole messages end at `whole`, and received bytes at `filled`.
@@ -30,20 +31,20 @@ pub(crate) struct DataLink {
 }
 
 impl DataLink {
-    pub(super) fn new(socket: TcpStream, process: usize, post: &EventSender) -> Self {
-        Self::over(Arc::new(socket), LinkId::new(process), post.clone())
+    pub(super) fn new(stream: SecureStream, process: usize, post: &EventSender) -> Self {
+        Self::over(Arc::new(stream), LinkId::new(process), post.clone())
     }
 
-    fn over(socket: Arc<TcpStream>, id: LinkId, post: EventSender) -> Self {
-        Self { socket, id, post, buffer: Vec::new(), taken: 0, whole: 0, filled: 0, ended: false }
+    fn over(stream: Arc<SecureStream>, id: LinkId, post: EventSender) -> Self {
+        Self { stream, id, post, buffer: Vec::new(), taken: 0, whole: 0, filled: 0, ended: false }
     }
 
     pub(crate) fn share(&self) -> Self {
-        Self::over(Arc::clone(&self.socket), self.id, self.post.clone())
+        Self::over(Arc::clone(&self.stream), self.id, self.post.clone())
     }
 
     pub(crate) fn close(&self) {
-        let _ = self.socket.shutdown(Shutdown::Both);
+        let _ = self.stream.socket().shutdown(Shutdown::Both);
     }
 
     fn lose(&mut self, why: &io::Error) {
@@ -58,7 +59,7 @@ impl DataLink {
             if self.buffer.len() < self.filled + READ_SIZE {
                 self.buffer.resize(self.filled + READ_SIZE, 0);
             }
-            match (&*self.socket).read(&mut self.buffer[self.filled..]) {
+            match (&*self.stream).read(&mut self.buffer[self.filled..]) {
                 Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
                 Ok(read) => self.filled += read,
                 Err(why) if why.kind() == io::ErrorKind::Interrupted => {}
@@ -96,7 +97,7 @@ impl Read for DataLink {
 impl Write for DataLink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if !self.ended
-            && let Err(why) = (&*self.socket).write_all(bytes)
+            && let Err(why) = (&*self.stream).write_all(bytes)
         {
             self.lose(&why);
         }
@@ -114,11 +115,11 @@ impl Stream for DataLink {
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {
-        self.socket.set_nonblocking(nonblocking)
+        self.stream.socket().set_nonblocking(nonblocking)
     }
 
     fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        let _ = self.socket.shutdown(how);
+        let _ = self.stream.socket().shutdown(how);
         Ok(())
     }
 }

@@ -1,28 +1,32 @@
-//! Two processes prove to each other that they hold the cluster's token, without sending it.
+//! Two processes prove to each other that they hold the cluster's token, without sending it, and agree on keys.
 //!
-//! Each sends a fresh nonce. The dialer then sends its hello with an HMAC over both nonces, and
-//! only if that is right does the listener sign its answer, so a stranger learns nothing.
+//! Each sends its role and a fresh nonce, so that no recorded hello can be played again. Those are the prologue of a
+//! [Noise](https://noiseprotocol.org/noise.html) handshake, whose pre-shared key comes from the token. The dialer's
+//! message carries its hello, and only if that opens does the listener answer, so a stranger learns nothing. The keys
+//! also come from a Diffie-Hellman exchange, so a token that leaks later does not open recorded traffic.
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use flott_io::Secret;
-use hmac::{Hmac, KeyInit, Mac};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
+use snow::HandshakeState;
 
+use super::secure_stream::SecureStream;
 use crate::{Error, Result};
 
 pub(super) const TOKEN_VARIABLE: &str = "FLOTT_CLUSTER_TOKEN";
 
-const DIALER: &[u8; 8] = b"flott->1";
-const LISTENER: &[u8; 8] = b"flott<-1";
+const DIALER: &[u8; 8] = b"flott->2";
+const LISTENER: &[u8; 8] = b"flott<-2";
+const PROTOCOL: &str = "Noise_NNpsk0_25519_AESGCM_SHA256";
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
-pub(super) struct ClusterToken(Secret<Vec<u8>>);
+pub(super) struct ClusterToken(Secret<[u8; 32]>);
 
 /// JSON, so that another version can still read it and say so.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,8 +53,9 @@ pub(super) enum Answer {
 
 impl ClusterToken {
     pub(super) fn from_environment() -> Result<Self> {
-        let token = std::env::var_os(TOKEN_VARIABLE).filter(|token| !token.is_empty());
-        token.map(|token| Self(token.into_encoded_bytes().into())).ok_or_else(|| {
+        let token =
+            crate::variable(TOKEN_VARIABLE).map_err(Error::invalid)?.filter(|token| !token.is_empty());
+        token.map(|token| Self(<[u8; 32]>::from(Sha256::digest(token)).into())).ok_or_else(|| {
             Error::invalid(format_args!(
                 "a cluster needs {TOKEN_VARIABLE}: set it to the same secret for every process"
             ))
@@ -58,92 +63,107 @@ impl ClusterToken {
     }
 }
 
-pub(super) fn dial(stream: &TcpStream, token: &ClusterToken, hello: &Hello) -> io::Result<Answer> {
-    let mut talk = Talk::open(stream, token, DIALER, LISTENER)?;
-    talk.send(hello)?;
-    let answer = talk.receive()?.unwrap_or(Answer::WrongToken);
-    stream.set_read_timeout(None)?;
-    Ok(answer)
+/// The connection, if the listener welcomes the dialer.
+pub(super) fn dial(
+    stream: TcpStream,
+    token: &ClusterToken,
+    hello: &Hello,
+) -> io::Result<Result<SecureStream, Answer>> {
+    let mut handshake = Handshake::open(stream, token, true)?;
+    handshake.send(hello)?;
+    match handshake.receive()?.unwrap_or(Answer::WrongToken) {
+        Answer::Welcome => handshake.finish().map(Ok),
+        other => Ok(Err(other)),
+    }
 }
 
-/// Answers a dialer as `decide` says, and returns what that kept of a dialer who is welcome.
+/// Answers a dialer as `decide` says. For one who is welcome it returns what that kept, and the connection.
 pub(super) fn answer<T>(
-    stream: &TcpStream,
+    stream: TcpStream,
     token: &ClusterToken,
     decide: impl FnOnce(Hello) -> Result<T, Answer>,
-) -> io::Result<Option<T>> {
-    let mut talk = Talk::open(stream, token, LISTENER, DIALER)?;
-    let Some(hello) = talk.receive()? else {
-        talk.write_frame(&[], &[0; 32])?;
+) -> io::Result<Option<(T, SecureStream)>> {
+    let mut handshake = Handshake::open(stream, token, false)?;
+    let Some(hello) = handshake.receive()? else {
+        handshake.line.write_frame(&[])?;
         return Err(io::Error::other(format!("it does not hold this {TOKEN_VARIABLE}")));
     };
     let decision = decide(hello);
-    talk.send(decision.as_ref().err().unwrap_or(&Answer::Welcome))?;
-    stream.set_read_timeout(None)?;
-    Ok(decision.ok())
+    handshake.send(decision.as_ref().err().unwrap_or(&Answer::Welcome))?;
+    decision.ok().map(|kept| Ok((kept, handshake.finish()?))).transpose()
 }
 
-struct Talk<'a> {
-    stream: &'a TcpStream,
-    token: &'a ClusterToken,
-    deadline: Instant,
-    /// Each side's role and nonce.
-    own: [u8; 40],
-    theirs: [u8; 40],
+struct Handshake {
+    line: TimedStream,
+    noise: HandshakeState,
 }
 
-impl<'a> Talk<'a> {
-    fn open(
-        mut stream: &'a TcpStream,
-        token: &'a ClusterToken,
-        role: &[u8; 8],
-        their_role: &[u8; 8],
-    ) -> io::Result<Self> {
+impl Handshake {
+    fn open(stream: TcpStream, token: &ClusterToken, dials: bool) -> io::Result<Self> {
         stream.set_nodelay(true)?;
-        let mut talk =
-            Self { stream, token, deadline: Instant::now() + TIME_LIMIT, own: [0; 40], theirs: [0; 40] };
-        talk.own[..8].copy_from_slice(role);
-        getrandom::fill(&mut talk.own[8..]).map_err(|why| io::Error::other(why.to_string()))?;
-        stream.write_all(&talk.own)?;
-        let mut theirs = [0; 40];
-        talk.read_exact(&mut theirs[..8])?;
+        let mut line = TimedStream { stream, deadline: Instant::now() + TIME_LIMIT };
+        let (role, their_role) = if dials { (DIALER, LISTENER) } else { (LISTENER, DIALER) };
+        let (mut own, mut theirs) = ([0; 40], [0; 40]);
+        own[..8].copy_from_slice(role);
+        getrandom::fill(&mut own[8..]).map_err(|why| io::Error::other(why.to_string()))?;
+        line.stream.write_all(&own)?;
+        line.read_exact(&mut theirs[..8])?;
         if theirs[..8] != *their_role {
-            return Err(io::Error::other("it does not speak flott's protocol"));
+            return Err(io::Error::other("it does not speak the protocol of this version of flott"));
         }
-        talk.read_exact(&mut theirs[8..])?;
-        Ok(Self { theirs, ..talk })
-    }
-
-    fn mac(&self, speaker: &[u8], hearer: &[u8], message: &[u8]) -> io::Result<Hmac<Sha256>> {
-        let mac = Hmac::<Sha256>::new_from_slice(self.token.0.expose()).map_err(io::Error::other)?;
-        Ok(mac.chain_update(speaker).chain_update(hearer).chain_update(message))
+        line.read_exact(&mut theirs[8..])?;
+        let prologue = if dials { [own, theirs] } else { [theirs, own] }.concat();
+        let build = || {
+            let builder =
+                snow::Builder::new(PROTOCOL.parse()?).prologue(&prologue)?.psk(0, token.0.expose())?;
+            if dials { builder.build_initiator() } else { builder.build_responder() }
+        };
+        Ok(Self { line, noise: build().map_err(io::Error::other)? })
     }
 
     fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
-        let message = serde_json::to_vec(message)?;
-        self.write_frame(&message, &self.mac(&self.own, &self.theirs, &message)?.finalize().into_bytes())
+        let mut frame = vec![0; u16::MAX.into()];
+        let length = self.noise.write_message(&serde_json::to_vec(message)?, &mut frame);
+        self.line.write_frame(&frame[..length.map_err(|_| io::Error::other("the job's name is too long"))?])
     }
 
-    fn write_frame(&mut self, message: &[u8], signature: &[u8]) -> io::Result<()> {
-        let length =
-            u16::try_from(message.len()).map_err(|_| io::Error::other("the job's name is too long"))?;
-        self.stream.write_all(&[&length.to_le_bytes(), message, signature].concat())
-    }
-
-    /// `None` if the signature is wrong.
+    /// `None` if it was not made with the token.
     fn receive<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
-        let (mut length, mut signature) = ([0; 2], [0; 32]);
+        let frame = self.line.read_frame()?;
+        let mut message = vec![0; frame.len()];
+        let length = self.noise.read_message(&frame, &mut message).ok();
+        Ok(length.map(|length| serde_json::from_slice(&message[..length])).transpose()?)
+    }
+
+    fn finish(self) -> io::Result<SecureStream> {
+        self.line.stream.set_read_timeout(None)?;
+        SecureStream::new(
+            self.line.stream,
+            self.noise.into_stateless_transport_mode().map_err(io::Error::other)?,
+        )
+    }
+}
+
+struct TimedStream {
+    stream: TcpStream,
+    deadline: Instant,
+}
+
+impl TimedStream {
+    fn write_frame(&mut self, frame: &[u8]) -> io::Result<()> {
+        self.stream.write_all(&[&(frame.len() as u16).to_le_bytes(), frame].concat())
+    }
+
+    fn read_frame(&mut self) -> io::Result<Vec<u8>> {
+        let mut length = [0; 2];
         self.read_exact(&mut length)?;
-        let mut message = vec![0; u16::from_le_bytes(length).into()];
-        self.read_exact(&mut message)?;
-        self.read_exact(&mut signature)?;
-        let signed = self.mac(&self.theirs, &self.own, &message)?.verify_slice(&signature).is_ok();
-        Ok(signed.then(|| serde_json::from_slice(&message)).transpose()?)
+        let mut frame = vec![0; u16::from_le_bytes(length).into()];
+        self.read_exact(&mut frame).map(|()| frame)
     }
 }
 
 /// The time limit is for the whole handshake, however slowly its bytes drip in.
-impl Read for Talk<'_> {
+impl Read for TimedStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let left = self.deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero());
         self.stream.set_read_timeout(Some(left.ok_or(io::ErrorKind::TimedOut)?))?;
@@ -162,7 +182,8 @@ mod tests {
         let (listener, mut random) = (TcpListener::bind("127.0.0.1:0").unwrap(), fastrand::Rng::with_seed(1));
         let hello =
             br#"{"version":"0.1.0","job":"j","digest":"","process":1,"ticket":null,"for_data":false}"#;
-        let frame = [DIALER, &[0; 32][..], &(hello.len() as u16).to_le_bytes(), hello, &[0; 32]].concat();
+        let frame =
+            [DIALER, &[0; 32][..], &(hello.len() as u16 + 48).to_le_bytes(), hello, &[0; 48]].concat();
         for _ in 0..2000 {
             let mut bytes = frame.clone();
             for _ in 0..random.usize(..4) {
@@ -171,8 +192,50 @@ mod tests {
             bytes.truncate(random.usize(..2 * frame.len()));
             let mut stranger = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
             stranger.write_all(&bytes).and_then(|()| stranger.shutdown(Shutdown::Write)).unwrap();
-            let outcome = answer(&listener.accept().unwrap().0, &ClusterToken(b"secret".to_vec().into()), Ok);
+            let outcome = answer(listener.accept().unwrap().0, &ClusterToken([7; 32].into()), Ok);
             assert!(outcome.is_err(), "{bytes:?}");
+        }
+    }
+
+    fn connected() -> [SecureStream; 2] {
+        let (listener, token) = (TcpListener::bind("127.0.0.1:0").unwrap(), ClusterToken([7; 32].into()));
+        let hello = br#"{"version":"","job":"","digest":"","process":1,"ticket":null,"for_data":true}"#;
+        let stream = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        std::thread::scope(|scope| {
+            let dialer = scope.spawn(|| dial(stream, &token, &serde_json::from_slice(hello).unwrap()));
+            let answered = answer(listener.accept().unwrap().0, &token, Ok).unwrap().unwrap().1;
+            [dialer.join().unwrap().unwrap().unwrap(), answered]
+        })
+    }
+
+    #[test]
+    fn bytes_arrive_whole_whatever_the_sizes_of_writes_and_reads() {
+        let ([near, far], mut random) = (connected(), fastrand::Rng::with_seed(2));
+        let sent: Vec<_> = (0..600_000).map(|_| random.u8(..)).collect();
+        let mut received = vec![0; sent.len()];
+        std::thread::scope(|scope| {
+            scope.spawn(|| sent.chunks(70_001).try_for_each(|part| (&near).write_all(part)).unwrap());
+            let mut filled = 0;
+            while filled < received.len() {
+                let end = received.len().min(filled + (1 << random.u32(..18)));
+                filled += (&far).read(&mut received[filled..end]).unwrap();
+            }
+        });
+        assert!(received == sent);
+    }
+
+    #[test]
+    fn a_record_is_unreadable_on_the_wire_and_is_refused_if_altered_or_repeated() {
+        for is_altered in [true, false] {
+            let ([near, far], mut record) = (connected(), [0; 2 + 6 + 16]);
+            (&near).write_all(b"salary").and_then(|()| far.socket().read_exact(&mut record)).unwrap();
+            assert!(!record.windows(6).any(|bytes| bytes == b"salary"));
+            record[4] ^= u8::from(is_altered);
+            near.socket().write_all(&[record, record].concat()).unwrap();
+            if !is_altered {
+                assert_eq!((&far).read(&mut [0; 64]).unwrap(), 6);
+            }
+            assert_eq!((&far).read(&mut [0; 64]).unwrap_err().kind(), io::ErrorKind::InvalidData);
         }
     }
 }

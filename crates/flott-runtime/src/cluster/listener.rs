@@ -11,6 +11,7 @@ use std::time::Duration;
 use flott_io::RetryPolicy;
 
 use super::handshake::{self, Answer, ClusterToken, Hello};
+use super::secure_stream::SecureStream;
 use crate::{Error, Result, lock, log};
 
 /// A process that was just killed holds its port until the system has freed its memory.
@@ -19,13 +20,15 @@ const MAX_HANDSHAKES: usize = 256;
 
 static LISTENERS: Mutex<BTreeMap<String, Arc<Listener>>> = Mutex::new(BTreeMap::new());
 
-pub(super) type Arrival = (Hello, TcpStream);
+pub(super) type Arrival = (Hello, SecureStream);
 
 pub(super) struct Listener {
     token: ClusterToken,
     doors: Mutex<Vec<(Hello, Sender<Arrival>)>>,
     handshakes: AtomicUsize,
     warned: AtomicBool,
+    /// Why a process was last refused. One that waits for a rolling update asks again and again.
+    refusal: Mutex<String>,
 }
 
 /// While it is kept, connections for one job and attempt are let in.
@@ -48,6 +51,7 @@ impl Listener {
             doors: Mutex::default(),
             handshakes: 0.into(),
             warned: false.into(),
+            refusal: Mutex::default(),
         });
         let accepting = Arc::clone(&listener);
         log::spawn("flott-listener", move || accepting.accept(&socket))?;
@@ -78,9 +82,9 @@ impl Listener {
     fn greet(&self, stream: TcpStream) {
         self.handshakes.fetch_add(1, Ordering::SeqCst);
         let peer = stream.peer_addr().map_or_else(|_| "a peer".to_owned(), |address| address.to_string());
-        match handshake::answer(&stream, &self.token, |hello| self.door_for(&hello).map(|door| (door, hello)))
+        match handshake::answer(stream, &self.token, |hello| self.door_for(&hello).map(|door| (door, hello)))
         {
-            Ok(Some((door, hello))) => drop(door.send((hello, stream))),
+            Ok(Some(((door, hello), stream))) => drop(door.send((hello, stream))),
             Err(why) if !self.warned.swap(true, Ordering::SeqCst) => {
                 log::warn(format_args!("dropped a connection from {peer} to the cluster port: {why}"));
             }
@@ -110,7 +114,9 @@ impl Listener {
         } else {
             return Ok(door.clone());
         };
-        log::warn(format_args!("refused a process: {difference}"));
+        if std::mem::replace(&mut *lock(&self.refusal), difference.clone()) != difference {
+            log::warn(format_args!("refused a process: {difference}"));
+        }
         Err(Answer::Refused(difference))
     }
 }

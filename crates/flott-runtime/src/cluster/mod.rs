@@ -7,6 +7,7 @@ pub(crate) mod control_link;
 pub(crate) mod data_link;
 mod handshake;
 mod listener;
+mod secure_stream;
 
 use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
@@ -19,6 +20,7 @@ use self::control_link::{ControlLink, describe};
 use self::data_link::DataLink;
 use self::handshake::{Answer, ClusterToken, Hello, TOKEN_VARIABLE};
 use self::listener::Listener;
+use self::secure_stream::SecureStream;
 use crate::message::mailbox::{EventSender, Idle, Mailbox};
 use crate::prepared::PreparedJob;
 use crate::{Error, Result, log};
@@ -38,6 +40,8 @@ pub(crate) struct Cluster<'job> {
     token: ClusterToken,
     listener: Arc<Listener>,
     hello: Hello,
+    /// Whether a process that runs something else is about to be replaced, and so is waited for.
+    is_updating: bool,
 }
 
 /// One attempt's connections.
@@ -72,7 +76,7 @@ impl<'job> Cluster<'job> {
             for_data: false,
         };
         let listener = Listener::at(&options.hosts[options.process], &token)?;
-        Ok(Some(Self { job, token, listener, hello }))
+        Ok(Some(Self { job, token, listener, hello, is_updating: options.has_rolling_updates }))
     }
 
     /// Waits on process 0 until every follower has reported. `None` if the job is stopped first.
@@ -114,15 +118,16 @@ impl<'job> Cluster<'job> {
         let host = self.job.host(0);
         let other_job_since = dialer.other_job_since.take();
         let why = match self.dial(0, &self.hello)? {
-            Ok((stream, Answer::Welcome)) => return ControlLink::new(stream, 0, post).map(Some),
-            Ok((_, Answer::OtherJob(other))) => {
+            Ok(Ok(stream)) => return ControlLink::new(stream, 0, post).map(Some),
+            Ok(Err(Answer::OtherJob(other))) => {
                 let since = *dialer.other_job_since.insert(other_job_since.unwrap_or_else(Instant::now));
                 let why = format!("it runs {other}, and this process runs {}", self.hello.job);
-                if since.elapsed() >= OTHER_JOB_PATIENCE {
+                if since.elapsed() >= OTHER_JOB_PATIENCE && !self.is_updating {
                     return Err(Error::invalid(format_args!("cannot join process 0 ({host}): {why}")));
                 }
                 why
             }
+            Ok(Err(Answer::Refused(why))) => why,
             Ok(_) => "it is not taking processes now".to_owned(),
             Err(why) => describe(&why),
         };
@@ -160,9 +165,9 @@ impl<'job> Cluster<'job> {
         Ok(mesh)
     }
 
-    fn dial_until(&self, process: usize, hello: &Hello, deadline: Instant) -> Result<TcpStream> {
+    fn dial_until(&self, process: usize, hello: &Hello, deadline: Instant) -> Result<SecureStream> {
         let attempt = || match self.dial(process, hello)? {
-            Ok((stream, Answer::Welcome)) => Ok(stream),
+            Ok(Ok(stream)) => Ok(stream),
             Ok(_) => Err(self.job.peer_lost(process, "it is not taking connections")),
             Err(why) => Err(self.job.peer_lost(process, &describe(&why))),
         };
@@ -171,22 +176,27 @@ impl<'job> Cluster<'job> {
     }
 
     /// The outer error is a refusal, and the inner one a failure that may pass.
-    fn dial(&self, process: usize, hello: &Hello) -> Result<io::Result<(TcpStream, Answer)>> {
+    fn dial(&self, process: usize, hello: &Hello) -> Result<io::Result<Result<SecureStream, Answer>>> {
         let host = self.job.host(process);
-        let called = connect(host)
-            .and_then(|stream| handshake::dial(&stream, &self.token, hello).map(|answer| (stream, answer)));
+        let called = connect(host).and_then(|stream| handshake::dial(stream, &self.token, hello));
         let refused =
             |why: &str| Err(Error::invalid(format_args!("cannot join process {process} ({host}): {why}")));
         match called {
-            Ok((_, Answer::WrongToken)) => refused(&format!("it does not hold the same {TOKEN_VARIABLE}")),
-            Ok((_, Answer::Refused(why))) => refused(&why),
+            Ok(Err(Answer::WrongToken)) => refused(&format!("it does not hold the same {TOKEN_VARIABLE}")),
+            Ok(Err(Answer::Refused(why))) if !self.is_updating => refused(&why),
             called => Ok(called),
         }
     }
 }
 
 impl Mesh {
-    fn add(&mut self, process: usize, for_data: bool, stream: TcpStream, post: &EventSender) -> Result<()> {
+    fn add(
+        &mut self,
+        process: usize,
+        for_data: bool,
+        stream: SecureStream,
+        post: &EventSender,
+    ) -> Result<()> {
         match for_data {
             true => self.data[process] = Some(DataLink::new(stream, process, post)),
             false => self.control.push(ControlLink::new(stream, process, post)?),

@@ -43,6 +43,12 @@ pub mod keys {
     pub const HOSTS: &str = "flott.cluster.hosts";
     /// `--process`: this process's place in the hosts, from 0.
     pub const PROCESS: &str = "flott.cluster.process";
+    /// Whether a process waits for others that run another version of the job to be replaced.
+    pub const ROLLING_UPDATE: &str = "flott.cluster.rolling-update";
+    /// The job's id, in place of a random one.
+    pub const JOB_ID: &str = "$internal.pipeline.job-id";
+    /// How long the process may take to end after Ctrl-C or SIGTERM.
+    pub const GRACE_PERIOD: &str = "flott.stop.grace-period";
     /// Whether Ctrl-C and SIGTERM fire all windows and finish the job.
     pub const DRAIN_ON_STOP: &str = "flott.stop.drain";
     /// Stops with a checkpoint once an instance of a source has emitted this many records.
@@ -59,7 +65,7 @@ pub mod keys {
     pub const DISCOVERY_TIMEOUT: &str = "flott.source.discovery-timeout";
 
     /// All of the above.
-    pub const ALL: [&str; 24] = [
+    pub const ALL: [&str; 27] = [
         PARALLELISM,
         NAME,
         MAX_PARALLELISM,
@@ -77,6 +83,9 @@ pub mod keys {
         FRESH,
         HOSTS,
         PROCESS,
+        ROLLING_UPDATE,
+        JOB_ID,
+        GRACE_PERIOD,
         DRAIN_ON_STOP,
         STOP_AFTER_RECORDS,
         STATE_MEMORY_LIMIT,
@@ -111,6 +120,7 @@ pub struct JobOptions {
     /// Serves checkpoint locations that are not local paths, such as `s3://…`.
     pub remote_storage: Option<Arc<dyn Storage>>,
     pub(crate) name: String,
+    pub(crate) id: Option<String>,
     pub(crate) parallelism: usize,
     pub(crate) key_groups: Option<u32>,
     pub(crate) checkpoints: CheckpointOptions,
@@ -122,6 +132,7 @@ pub struct JobOptions {
     pub(crate) ignore_unclaimed_state: bool,
     pub(crate) cluster: Option<ClusterOptions>,
     pub(crate) drain_on_stop: bool,
+    pub(crate) grace_period: Option<Duration>,
     pub(crate) stop_after_records: Option<u64>,
     pub(crate) state_memory_limit: u64,
     pub(crate) tmp_dirs: Vec<PathBuf>,
@@ -147,6 +158,7 @@ pub(crate) struct CheckpointOptions {
 pub(crate) struct ClusterOptions {
     pub(crate) hosts: Vec<String>,
     pub(crate) process: usize,
+    pub(crate) has_rolling_updates: bool,
 }
 
 impl JobOptions {
@@ -166,6 +178,10 @@ impl JobOptions {
             clock: Clock::default(),
             remote_storage: None,
             name: settings.get(keys::NAME).unwrap_or(default_name).to_owned(),
+            id: settings.parsed(keys::JOB_ID, "32 hexadecimal digits", |id| {
+                (id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit()))
+                    .then(|| id.to_lowercase())
+            })?,
             parallelism: count_up_to(&settings, keys::PARALLELISM, MAX_WORKERS)?
                 .unwrap_or_else(|| cores() * processes),
             key_groups: count_up_to(&settings, keys::MAX_PARALLELISM, KeyGroups::MAX as usize)?
@@ -190,6 +206,7 @@ impl JobOptions {
             ignore_unclaimed_state: settings.flag(keys::IGNORE_UNCLAIMED_STATE)?.unwrap_or(false),
             cluster,
             drain_on_stop: settings.flag(keys::DRAIN_ON_STOP)?.unwrap_or(false),
+            grace_period: settings.duration(keys::GRACE_PERIOD)?,
             stop_after_records: settings.number(keys::STOP_AFTER_RECORDS)?,
             state_memory_limit: settings
                 .size(keys::STATE_MEMORY_LIMIT)?
@@ -236,6 +253,16 @@ impl JobOptions {
     /// Whether the job has a checkpoint directory.
     pub fn is_resumable(&self) -> bool {
         self.checkpoints.dir.is_some()
+    }
+
+    /// The checkpoint directory, as it was given.
+    pub fn checkpoint_dir(&self) -> Option<&str> {
+        self.checkpoints.dir.as_deref()
+    }
+
+    /// The savepoint directory, if one was given.
+    pub fn savepoint_dir(&self) -> Option<&str> {
+        self.checkpoints.savepoint_dir.as_deref()
     }
 
     /// Whether the job was told to start over.
@@ -307,15 +334,8 @@ impl ClusterOptions {
             let last = hosts.len() - 1;
             return Err(Error::invalid(format_args!("--process must be from 0 to {last}, not {process}")));
         }
-        // Passing over these would send in the clear what the user takes to be encrypted.
-        for key in ["security.ssl.enabled", "security.ssl.internal.enabled"] {
-            if hosts.len() > 1 && settings.flag(key)? == Some(true) {
-                return Err(Error::unsupported(format_args!(
-                    "'{key}' is true, but the connections between processes have no TLS"
-                )));
-            }
-        }
-        Ok((hosts.len() > 1).then_some(Self { hosts, process }))
+        let has_rolling_updates = settings.flag(keys::ROLLING_UPDATE)?.unwrap_or(false);
+        Ok((hosts.len() > 1).then_some(Self { hosts, process, has_rolling_updates }))
     }
 }
 

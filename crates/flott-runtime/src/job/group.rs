@@ -29,6 +29,9 @@ impl JobGroup {
         } else if members.is_interrupted {
             job.stop();
         }
+        // A job that is started again under its id takes the place of its earlier run.
+        let id = &job.layout().id;
+        members.jobs.retain(|earlier| !earlier.is_done() || earlier.layout().id != *id);
         let mut surplus = members.jobs.iter().filter(|job| job.is_done()).count().saturating_sub(ENDED_KEPT);
         members.jobs.retain(|job| {
             let forget = surplus > 0 && job.is_done();

@@ -3,13 +3,14 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use crate::log::LogScope;
 use crate::message::ControlRequest;
 use crate::message::mailbox::{AttemptEvent, JobEvent, Reply, Request};
 use crate::monitor::gauges::Gauges;
 use crate::status::{JobLayout, JobStatus, Phase};
-use crate::{Error, ErrorKind, JobMetrics, Result, lock};
+use crate::{Error, ErrorKind, JobMetrics, JobOptions, Result, lock};
 
 /// Asks things of a running job, from any thread.
 #[derive(Clone)]
@@ -19,14 +20,27 @@ pub(super) struct SharedJob {
     sender: Sender<AttemptEvent>,
     gauges: Arc<Mutex<Gauges>>,
     drain_on_stop: bool,
+    pub(super) grace_period: Option<Duration>,
     log_scope: LogScope,
     done: AtomicBool,
 }
 
 impl JobHandle {
-    pub(super) fn new(sender: Sender<AttemptEvent>, gauges: Arc<Mutex<Gauges>>, drain_on_stop: bool) -> Self {
+    pub(super) fn new(
+        sender: Sender<AttemptEvent>,
+        gauges: Arc<Mutex<Gauges>>,
+        options: &JobOptions,
+    ) -> Self {
         let log_scope = lock(&gauges).log_scope.clone();
-        Self(Arc::new(SharedJob { sender, gauges, drain_on_stop, log_scope, done: AtomicBool::new(false) }))
+        let JobOptions { drain_on_stop, grace_period, .. } = *options;
+        Self(Arc::new(SharedJob {
+            sender,
+            gauges,
+            drain_on_stop,
+            grace_period,
+            log_scope,
+            done: AtomicBool::new(false),
+        }))
     }
 
     /// Takes a checkpoint now and commits it. Returns its location, if the job has a directory.

@@ -5,7 +5,7 @@ pub(crate) mod group;
 pub(crate) mod handle;
 mod leader;
 mod process;
-mod signals;
+pub(crate) mod signals;
 
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::JoinHandle;
@@ -40,7 +40,7 @@ impl Job {
         let (sender, receiver) = mpsc::channel();
         let gauges = Arc::new(Mutex::new(Gauges::new(&job)));
         let (mailbox, monitor) = (Mailbox::new(sender.clone(), receiver), Monitor::new(Arc::clone(&gauges)));
-        let handle = JobHandle::new(sender, gauges, job.options.drain_on_stop);
+        let handle = JobHandle::new(sender, gauges, &job.options);
         process::announce(&handle);
         let own = Done(handle.clone());
         let supervise = move || {

@@ -1,13 +1,14 @@
 //! Passes signals to the groups of jobs that have asked for them. No other job hears one.
 
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::Signals;
 
 use super::group::{JobGroup, Members};
 use super::handle::JobHandle;
-use crate::{Error, Result, lock, log};
+use crate::{Error, Result, keys, lock, log};
 
 /// The system gives a process one handler for a signal, and no way back to the default.
 static HANDLER: Mutex<Option<SignalHandler>> = Mutex::new(None);
@@ -62,7 +63,23 @@ fn handle(signal: i32) {
         signal_hook::low_level::exit(128 + signal);
     }
     if !again {
-        jobs[0].log_scope().run(|| log::inform("stopping; press Ctrl-C again to exit at once"));
+        jobs[0].log_scope().run(|| {
+            log::inform("stopping; press Ctrl-C again to exit at once");
+            jobs.iter().filter_map(|job| job.0.grace_period).min().into_iter().for_each(exit_after);
+        });
         groups.iter().for_each(JobGroup::interrupt);
     }
+}
+
+/// Ends the process with status 1 unless it has ended within `grace_period`. That loses no more than a crash.
+pub fn exit_after(grace_period: Duration) {
+    let wait = move || {
+        std::thread::sleep(grace_period);
+        log::error(format_args!(
+            "not every job has stopped within {} = {grace_period:?}; those resume from an earlier checkpoint",
+            keys::GRACE_PERIOD
+        ));
+        signal_hook::low_level::exit(1)
+    };
+    log::spawn("flott-grace-period", wait).err().into_iter().for_each(log::warn);
 }

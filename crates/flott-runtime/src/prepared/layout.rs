@@ -35,7 +35,7 @@ impl PreparedJob {
         });
         let name_of = |address: &String| address.rsplit_once(':').map_or("", |(name, _)| name).to_owned();
         JobLayout {
-            id: crate::ids::random_id() + &crate::ids::random_id(),
+            id: options.id.clone().unwrap_or_else(|| crate::ids::random_id() + &crate::ids::random_id()),
             name: options.name.clone(),
             part: options.part.clone(),
             bounded: graph.is_bounded(),

@@ -1,16 +1,20 @@
 //! `CREATE CATALOG` and `ALTER CATALOG`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use flott_plan::catalog::Declaration;
 use flott_plan::connect::expanded;
 use flott_plan::parse::ast::{CatalogAlteration, Name, Property};
+use flott_runtime::lock;
 use flott_table::TableOptions;
 use flott_table::catalog::ExternalCatalog;
 
+use super::lazy_catalog::LazyCatalog;
 use super::state::SessionState;
 use crate::{Error, Result};
+
+const IN_MEMORY: &str = "generic_in_memory";
 
 impl SessionState {
     pub(super) fn create_catalog(
@@ -27,7 +31,7 @@ impl SessionState {
             || Error::unsupported(format_args!("a catalog of type '{}'", kind.value)).at(kind.key.place);
         let (default_database, external) = self.open_catalog(name, &options)?.ok_or_else(unknown)?;
         self.catalog.create_catalog(name, &default_database, external, if_not_exists)?;
-        self.catalog.declare(name, Declaration { comment, options });
+        self.catalog.declare(name, Declaration { comment, options, settings: self.own_settings() });
         Ok(())
     }
 
@@ -42,10 +46,36 @@ impl SessionState {
         if declaration.options.get("type") != kind.as_ref() {
             return Err(Error::invalid("ALTER CATALOG cannot change the option 'type'").at(name.place));
         }
+        declaration.settings = self.own_settings();
         let opened = self.open_catalog(&name.text, &declaration.options)?;
         let (default_database, external) =
             opened.ok_or_else(|| Error::internal("a catalog's type is gone"))?;
         self.catalog.redeclare(&name.text, declaration, &default_database, external)
+    }
+
+    /// Gives a restored catalog its connection, which is made when it is first needed.
+    pub(super) fn reopen_catalog(&mut self, name: &str) -> Result<()> {
+        let declaration = self.catalog.declarations()[name].clone();
+        if declaration.options.get("type").is_some_and(|kind| kind == IN_MEMORY) {
+            return Ok(());
+        }
+        let mut state =
+            Self { connectors: self.connectors.clone(), settings: self.inherited.clone(), ..Self::default() };
+        declaration.settings.iter().for_each(|(key, value)| state.settings.set(key, value));
+        let (state, options, own_name) = (Mutex::new(state), declaration.options.clone(), name.to_owned());
+        let open = move || {
+            let opened = lock(&state).open_catalog(&own_name, &options);
+            let opened = opened.map_err(|error| error.message().to_owned());
+            let external = opened.and_then(|opened| {
+                opened.and_then(|(_, external)| external).ok_or("its type is unknown".into())
+            });
+            external.map_err(|why| {
+                flott_runtime::Error::io(format_args!("cannot open the catalog `{own_name}`"), why)
+            })
+        };
+        let default_database = self.catalog.require_catalog(name)?.clone();
+        let external = Arc::new(LazyCatalog::new(&default_database, open));
+        self.catalog.redeclare(name, declaration, &default_database, Some(external))
     }
 
     /// `None` if its type is unknown.
@@ -57,7 +87,7 @@ impl SessionState {
         let connector = self.connectors.get(kind);
         let external = match connector.and_then(|connector| connector.catalog(name, &given, &self.settings)) {
             Some(opened) => Some(opened?),
-            None if kind == "generic_in_memory" => None,
+            None if kind == IN_MEMORY => None,
             None => return Ok(None),
         };
         let default_database = match &external {

@@ -3,17 +3,20 @@
 mod bridge;
 mod call;
 mod catalogs;
+mod completion;
 mod copy;
 mod define;
 mod functions;
 mod handle;
 mod job;
+mod lazy_catalog;
 mod library;
 mod output;
 mod rehearsal;
 mod resume;
 mod runner;
 mod script;
+mod service;
 mod settings;
 mod show;
 mod state;
@@ -22,12 +25,17 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread;
 
 pub use bridge::TableEnvironment;
+pub use completion::{is_keyword, word_start};
 use flott_plan::parse::parse_script;
 use flott_runtime::log::LogScope;
 use flott_runtime::{JobGroup, lock};
 use flott_table::connector::Connector;
 pub use handle::{Fetched, StatementControl, StatementHandle};
 pub use output::{Heading, Output, ResultKind, Rows};
+pub use service::{StoredSession, listing, stop_job};
+pub use settings::{
+    GATEWAY_MAX_JOBS, GATEWAY_MEMORY_LIMIT, GATEWAY_WAITS_FOR_BOUNDED, RUNTIME_MODE, SYNCHRONOUS,
+};
 
 use self::output::Collector;
 use self::rehearsal::Rehearsal;
@@ -36,7 +44,7 @@ use self::script::SessionCore;
 use crate::{Error, Result};
 
 /// Planning recurses as deep as a statement nests, whatever stack the caller has.
-const STACK_BYTES: usize = 64 << 20;
+pub const STACK_BYTES: usize = 64 << 20;
 
 /// A catalog and settings, and the statements that run against them.
 ///

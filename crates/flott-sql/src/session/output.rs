@@ -60,8 +60,15 @@ pub struct Heading {
     pub kind: ResultKind,
 }
 
+impl Heading {
+    #[doc(hidden)]
+    pub fn new(schema: Schema, zone: SessionZone, kind: ResultKind) -> Self {
+        Self { schema, zone, kind }
+    }
+}
+
 /// What the rows of a result mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum ResultKind {
     /// One value with lines of text, such as a plan.

@@ -10,11 +10,18 @@ use flott_table::types::SessionZone;
 
 use crate::{Error, Result};
 
-const RUNTIME_MODE: &str = "execution.runtime-mode";
+/// Whether jobs run in streaming or in batch mode.
+pub const RUNTIME_MODE: &str = "execution.runtime-mode";
 const TIME_ZONE: &str = "table.local-time-zone";
 const TABLE_PARALLELISM: &str = "table.exec.resource.default-parallelism";
 /// Whether an unbounded `INSERT` holds up the rest of its script.
-pub(super) const SYNCHRONOUS: &str = "table.dml-sync";
+pub const SYNCHRONOUS: &str = "table.dml-sync";
+/// How many jobs a gateway runs at once.
+pub const GATEWAY_MAX_JOBS: &str = "flott.gateway.max-jobs";
+/// The memory past which a gateway cancels a job.
+pub const GATEWAY_MEMORY_LIMIT: &str = "flott.gateway.memory-limit";
+/// Whether a gateway answers a bounded `INSERT` only when it has ended, as a script's next statement would start then.
+pub const GATEWAY_WAITS_FOR_BOUNDED: &str = "flott.gateway.wait-for-bounded";
 
 enum Takes {
     Text,
@@ -31,6 +38,9 @@ const ACTED_ON: &[(&str, Takes)] = &[
     (TIME_ZONE, Takes::Text),
     (TABLE_PARALLELISM, Takes::Number),
     (SYNCHRONOUS, Takes::Flag),
+    (GATEWAY_MAX_JOBS, Takes::Number),
+    (GATEWAY_MEMORY_LIMIT, Takes::Size),
+    (GATEWAY_WAITS_FOR_BOUNDED, Takes::Flag),
     (NOT_NULL_ENFORCER, Takes::OneOf(&["ERROR", "DROP"])),
     (LENGTH_ENFORCER, Takes::OneOf(&["IGNORE", "TRIM_PAD", "ERROR"])),
     (NESTED_ENFORCER, Takes::OneOf(&["IGNORE", "ROWS", "ROWS_AND_COLLECTIONS"])),
@@ -89,6 +99,7 @@ const PASSED_OVER: &[&str] = &[
     "job-result-store.",
     "jobmanager.",
     "kubernetes.",
+    "materialized-table.",
     "metrics.",
     "pekko.",
     "presto.s3.",
@@ -107,6 +118,7 @@ const PASSED_OVER: &[&str] = &[
     "taskmanager.",
     "traces.",
     "web.",
+    "workflow-scheduler.",
     "yarn.",
     "execution.async-state.",
     "execution.attached",

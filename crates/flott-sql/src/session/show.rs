@@ -14,10 +14,10 @@ use flott_table::types::{Field, Kind, Schema, SessionZone, Value};
 use itertools::Itertools;
 
 use super::library::CORE_MODULE;
-use super::output::{Heading, ResultKind, batch_of};
+use super::output::{Heading, ResultKind, Rows, batch_of};
 use super::settings::{self, ExecutionMode};
 use super::state::{SessionState, StatementAction};
-use crate::script::Redaction;
+use crate::script::{Redaction, literal, quoted};
 use crate::{Error, Result};
 
 impl SessionState {
@@ -51,7 +51,7 @@ impl SessionState {
             }
             Subject::Catalog { name, extended } => return self.describe_catalog(name, *extended),
             Subject::CreateCatalog(name) => {
-                let Declaration { comment, options } = self.declaration(name)?;
+                let Declaration { comment, options, .. } = self.declaration(name)?;
                 let comment = comment.map(|text| format!("COMMENT {}\n", literal(&text))).unwrap_or_default();
                 return text(format!(
                     "CREATE CATALOG {}\n{comment}{}\n",
@@ -139,7 +139,7 @@ impl SessionState {
     }
 
     fn describe_catalog(&self, name: &Name, extended: bool) -> Result<StatementAction> {
-        let Declaration { comment, mut options } = self.declaration(name)?;
+        let Declaration { comment, mut options, .. } = self.declaration(name)?;
         let facts =
             [("name", Some(name.text.clone())), ("type", options.remove("type")), ("comment", comment)];
         let facts = facts.map(|(title, value)| vec![string(title), value.map_or(Value::Null, Value::String)]);
@@ -274,15 +274,7 @@ fn redacted(sql: &str) -> String {
     Redaction::of(sql).text()
 }
 
-fn quoted(name: impl ToString) -> String {
-    format!("`{}`", name.to_string().replace('`', "``"))
-}
-
-fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
-
-fn string(text: &str) -> Value {
+pub(super) fn string(text: &str) -> Value {
     Value::String(text.into())
 }
 
@@ -293,10 +285,14 @@ pub(super) fn text(lines: String) -> Result<StatementAction> {
 }
 
 /// Rows of text, filtered by their first column.
-fn table(titles: &[&str], rows: Vec<Vec<Value>>, like: Option<&NameFilter>) -> Result<StatementAction> {
+fn table(titles: &[&str], values: Vec<Vec<Value>>, like: Option<&NameFilter>) -> Result<StatementAction> {
+    rows(titles, values, like).map(|Rows { heading, batch }| StatementAction::Show(heading, batch))
+}
+
+pub(super) fn rows(titles: &[&str], values: Vec<Vec<Value>>, like: Option<&NameFilter>) -> Result<Rows> {
     let heading = heading(titles, ResultKind::Final);
-    let rows = batch_of(&heading.schema, &rows)?;
-    Ok(StatementAction::Show(heading, like.map(|like| matching(&rows, like)).transpose()?.unwrap_or(rows)))
+    let all = batch_of(&heading.schema, &values)?;
+    Ok(Rows { heading, batch: like.map(|like| matching(&all, like)).transpose()?.unwrap_or(all) })
 }
 
 fn heading(titles: &[&str], kind: ResultKind) -> Heading {

@@ -20,7 +20,7 @@ use super::job::PlannedJob;
 use super::library::Library;
 use super::output::Heading;
 use super::{settings, show};
-use crate::{Place, Result};
+use crate::{Error, Place, Result};
 
 #[derive(Clone)]
 pub(crate) struct SessionState {
@@ -28,6 +28,8 @@ pub(crate) struct SessionState {
     pub settings: Settings,
     /// What `RESET` goes back to.
     pub defaults: Settings,
+    /// Those that a gateway gives each of its sessions.
+    pub inherited: Settings,
     pub connectors: Connectors,
     pub functions: UserFunctions,
     pub library: Library,
@@ -58,6 +60,7 @@ impl Default for SessionState {
             catalog: Catalog::default(),
             settings: Settings::default(),
             defaults: Settings::default(),
+            inherited: Settings::default(),
             connectors: built_in_connectors(),
             functions: UserFunctions::default(),
             library: Library::default(),
@@ -97,6 +100,14 @@ impl SessionState {
             StatementKind::Copy(copy) => {
                 let job = self.plan_copy(copy, statement.place)?;
                 return Ok(StatementAction::Run(Box::new(job.annotated(&statement.shown))));
+            }
+            StatementKind::Jobs(_) => {
+                return Err(Error::unsupported("in a script, SHOW JOBS, DESCRIBE JOB or STOP JOB")
+                    .with_hint("give it to the shell or to `flott gateway`"));
+            }
+            StatementKind::Materialized(_) => {
+                return Err(Error::unsupported("outside the gateway, a MATERIALIZED TABLE")
+                    .with_hint("`flott gateway --state DIR` keeps one up to date"));
             }
             StatementKind::Define(definition) => self.define(definition)?,
             StatementKind::Set(setting) => {

@@ -14,10 +14,8 @@ use flott_runtime::{Error, Result};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use sha2::{Digest, Sha256};
 
-use super::{HEALTH, PATIENCE, Refusal};
+use super::{HEALTH, PATIENCE, READINESS, Refusal};
 use crate::TOKEN_VARIABLE;
-
-const MAX_BODY_BYTES: usize = 64 << 10;
 
 /// The page may use only this server's own files, and no other site may frame or embed an answer.
 const ALWAYS: [(&str, &str); 5] = [
@@ -35,19 +33,24 @@ pub(super) struct Guard {
     on_loopback: bool,
     /// Digests are compared, so the time that it takes tells nothing of the token.
     token_digest: Option<[u8; 32]>,
+    max_body_bytes: usize,
 }
 
 impl Guard {
-    pub(super) fn new(address: SocketAddr, token: Option<&str>) -> Result<Self> {
+    pub(super) fn new(address: SocketAddr, token: Option<&str>, max_body_bytes: usize) -> Result<Self> {
         let token = token.map(str::trim).filter(|token| !token.is_empty());
         let on_loopback = address.ip().to_canonical().is_loopback();
         if !on_loopback && token.is_none() {
             return Err(Error::invalid(format_args!(
-                "other machines can reach {address}, so the dashboard needs {TOKEN_VARIABLE}: set it to a long \
+                "other machines can reach {address}, so serving there needs {TOKEN_VARIABLE}: set it to a long \
                  secret, or listen on 127.0.0.1"
             )));
         }
-        Ok(Self { on_loopback, token_digest: token.map(|token| Sha256::digest(token).into()) })
+        Ok(Self {
+            on_loopback,
+            token_digest: token.map(|token| Sha256::digest(token).into()),
+            max_body_bytes,
+        })
     }
 
     fn check(&self, request: &Request) -> Result<(), Refusal> {
@@ -64,7 +67,8 @@ impl Guard {
             return forbidden("A request from another Origin is refused.");
         }
         let presented = || presented_token(headers).map(|token| <[u8; 32]>::from(Sha256::digest(token)));
-        if self.token_digest.is_some() && request.uri().path() != HEALTH && presented() != self.token_digest {
+        let is_probe = [HEALTH, READINESS].contains(&request.uri().path());
+        if self.token_digest.is_some() && !is_probe && presented() != self.token_digest {
             let why = format!("Send {TOKEN_VARIABLE} as a bearer token, or as the password of any user.");
             return Err(Refusal(StatusCode::UNAUTHORIZED, why));
         }
@@ -75,7 +79,7 @@ impl Guard {
 pub(super) async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     let answer = async {
         guard.check(&request)?;
-        Ok::<_, Refusal>(next.run(with_whole_body(request).await?).await)
+        Ok::<_, Refusal>(next.run(with_whole_body(request, guard.max_body_bytes).await?).await)
     };
     let mut response = answer.await.into_response();
     let asks_for_token = response.status() == StatusCode::UNAUTHORIZED;
@@ -87,14 +91,13 @@ pub(super) async fn admit(State(guard): State<Arc<Guard>>, request: Request, nex
     response
 }
 
-async fn with_whole_body(request: Request) -> Result<Request, Refusal> {
-    let too_large =
-        || Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("A body may have {MAX_BODY_BYTES} bytes."));
+async fn with_whole_body(request: Request, max_bytes: usize) -> Result<Request, Refusal> {
+    let too_large = || Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("A body may have {max_bytes} bytes."));
     let (head, body) = request.into_parts();
-    if hyper::body::Body::size_hint(&body).lower() > MAX_BODY_BYTES as u64 {
+    if hyper::body::Body::size_hint(&body).lower() > max_bytes as u64 {
         return Err(too_large());
     }
-    match tokio::time::timeout(PATIENCE, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+    match tokio::time::timeout(PATIENCE, Limited::new(body, max_bytes).collect()).await {
         Ok(Ok(body)) => Ok(Request::from_parts(head, Body::from(body.to_bytes()))),
         Ok(Err(why)) if why.is::<LengthLimitError>() => Err(too_large()),
         Ok(Err(why)) => Err(Refusal::bad_request(why)),

@@ -1,6 +1,6 @@
 //! Topics that are deleted or made again, and jobs whose topics are edited.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
 use super::old_broker::OldBroker;
 use super::*;
@@ -38,7 +38,7 @@ fn on_real(topic: &Topic) -> String {
 
 #[track_caller]
 fn stop(job: Running) -> Outcome {
-    kill_process(Pid::from_child(&job.child), Signal::TERM).unwrap();
+    crate::support::signal(&job, Signal::TERM);
     let outcome = job.wait();
     assert!(outcome.checkpoint().is_some(), "{outcome:?}");
     outcome

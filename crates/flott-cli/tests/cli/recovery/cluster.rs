@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use super::faults::signal;
 use super::*;
 
 #[test]
@@ -42,7 +41,7 @@ fn a_strangers_bytes_are_dropped_and_a_signal_to_any_process_stops_the_job() {
     let noise: Vec<_> = (0..70_000).map(|_| random.u8(..)).collect();
     let mut silent = Vec::new();
     for host in &layout.hosts {
-        for bytes in [b"GET / HTTP/1.1\r\n\r\n", &noise[..], &[b"flott->1", &noise[..]].concat()] {
+        for bytes in [b"GET / HTTP/1.1\r\n\r\n", &noise[..], &[b"flott->2", &noise[..]].concat()] {
             let mut stranger = TcpStream::connect(host).unwrap();
             let _ = stranger.write_all(bytes).and_then(|()| stranger.read_to_end(&mut Vec::new()));
         }
@@ -102,7 +101,11 @@ fn check_partition_from(other: usize) {
     processes.into_iter().for_each(|process| drop(succeeded(process)));
     assert_whole(&folder, "out", &pairs);
     assert_whole(&folder, "copy", &copied);
-    assert!(!String::from_utf8_lossy(&heard.lock().unwrap()).contains("a secret for tests"));
+    let heard = String::from_utf8_lossy(&heard.lock().unwrap()).into_owned();
+    assert!(
+        heard.len() > 10_000
+            && !["a secret for tests", "numbers", "\0\0\0\0\0\0\0"].iter().any(|plain| heard.contains(plain))
+    );
 }
 
 #[test]

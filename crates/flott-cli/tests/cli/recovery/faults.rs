@@ -7,10 +7,6 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
 
-pub(super) fn signal(process: &Running, signal: Signal) {
-    kill_process(Pid::from_child(&process.child), signal).unwrap();
-}
-
 #[test]
 fn a_stop_commits_a_last_checkpoint_and_names_it() {
     let (folder, layout) = (Folder::new(), Layout::new(2, 1, "50ms"));
@@ -131,4 +127,16 @@ fn an_interval_without_a_directory_warns_that_the_job_cannot_resume() {
     let outcome = succeeded(folder.start(&["run", "-D", "execution.checkpointing.interval=10ms", "job.sql"]));
     assert!(outcome.stderr.contains("cannot resume"), "{outcome:?}");
     assert_whole(&folder, "out", &expected);
+}
+
+#[test]
+fn a_stop_that_cannot_finish_ends_with_the_grace_period() {
+    let (folder, layout) = (Folder::new(), Layout::new(2, 2, "50ms"));
+    slow_job(&folder, 1_000_000, 1000);
+    let leader = Running::of(layout.command(&folder, 0).arg("-Dflott.stop.grace-period=200ms"));
+    let frozen = layout.start(&folder, 1);
+    await_output(&folder);
+    signal(&frozen, Signal::STOP);
+    signal(&leader, Signal::TERM);
+    assert_failed(&leader.wait(), &["flott.stop.grace-period"]);
 }

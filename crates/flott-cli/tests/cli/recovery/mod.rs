@@ -4,6 +4,7 @@ mod cluster;
 mod crashes;
 mod faults;
 mod functions;
+mod kubernetes;
 mod shared_files;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ use std::net::TcpListener;
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::support::{Folder, Outcome, Running, eventually};
+use crate::support::{Folder, Outcome, Running, eventually, signal};
 
 const FILES: u64 = 4;
 const KEYS: u64 = 50;

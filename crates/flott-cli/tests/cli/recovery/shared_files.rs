@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::faults::signal;
 use super::*;
 use crate::conformance::{self, entries, final_rows};
 

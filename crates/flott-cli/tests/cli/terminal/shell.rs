@@ -109,3 +109,23 @@ fn an_endless_insert_runs_in_the_background_through_ctrl_c() {
     assert!(folder.path(&savepoint).join("_metadata").exists());
     shell.expect(r"stopped after.*\nflott>$");
 }
+
+#[test]
+fn the_shell_of_a_gateway_completes_cancels_and_leaves_its_jobs_running() {
+    let folder = Folder::new();
+    let gateway = crate::gateway::Gateway::start(&folder, &[]);
+    folder.write("tables.sql", TABLES);
+    let mut shell =
+        Terminal::run(folder.command(&["sql", "--endpoint", &gateway.url, "-i", "tables.sql"]), None);
+    shell.expect(READY);
+    shell.press("SELECT COUNT(visitor_id) FROM cli\t;\r");
+    shell.expect("1 row so far");
+    shell.press(CTRL_C);
+    shell.expect(READY);
+    shell.press("INSERT INTO nowhere SELECT visitor_id FROM clicks;\r");
+    let id = shell.expect(r"the job as (\w{32})\s+flott>$").remove(0);
+    shell.press("quit\r");
+    assert_eq!(shell.wait().0, Some(0));
+    let jobs = gateway.session().rows("SHOW JOBS");
+    assert!(jobs.iter().filter(|job| job.contains("RUNNING")).map(|job| &job[..32]).eq([&id]), "{jobs:?}");
+}

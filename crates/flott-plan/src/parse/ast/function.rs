@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Name, Path};
 
 /// `CREATE`, `ALTER` or `DROP FUNCTION`.
@@ -29,7 +31,7 @@ pub enum FunctionChange {
 }
 
 /// Where a function is declared, in the order in which a name is looked up. Built-in functions come after the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum FunctionScope {
     /// `TEMPORARY SYSTEM`: in no database.
     System,
@@ -40,7 +42,7 @@ pub enum FunctionScope {
 }
 
 /// What follows a function's name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FunctionDefinition {
     /// A Java class, or a Python module and a name in it.
     pub class: String,
@@ -51,7 +53,7 @@ pub struct FunctionDefinition {
 }
 
 /// What follows `LANGUAGE`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FunctionLanguage {
     /// A class in a jar.
     Java,

@@ -4,6 +4,7 @@ mod edit;
 mod expr;
 mod function;
 mod query;
+mod service;
 mod statement;
 
 use std::fmt;
@@ -15,6 +16,7 @@ pub use edit::{CopyTo, Edit};
 pub use expr::*;
 pub use function::*;
 pub use query::*;
+pub use service::*;
 pub use statement::*;
 
 /// An identifier. Case always matters, but for the names of functions.

@@ -3,8 +3,8 @@
 use flott_table::types::Type;
 
 use super::{
-    CopyTo, Edit, Expr, FunctionStatement, Hint, LibraryChange, Name, Path, Property, Query, TableArgument,
-    Written,
+    CopyTo, Edit, Expr, FunctionStatement, Hint, JobStatement, LibraryChange, MaterializedStatement, Name,
+    Path, Property, Query, TableArgument, Written,
 };
 use crate::Place;
 use crate::plan::OnConflict;
@@ -41,6 +41,10 @@ pub enum StatementKind {
     Copy(Box<CopyTo>),
     /// To run a catalog's procedure.
     Call(ProcedureCall),
+    /// `SHOW JOBS`, `DESCRIBE JOB` or `STOP JOB`.
+    Jobs(JobStatement),
+    /// One that has `MATERIALIZED TABLE`.
+    Materialized(MaterializedStatement),
     /// A new value for a setting.
     Set(Property),
     /// One setting, or all.

@@ -100,7 +100,10 @@ export async function ask(path, method = "GET", body = undefined) {
   });
   if (response.ok) return response.json();
   const answer = await response.json().catch(() => ({}));
-  throw new Refusal(answer.errors?.join(" ") ?? response.statusText, answer.position);
+  const [line, column] = response.headers.get("flott-position")?.split(":").map(Number) ?? [];
+  const message = answer.errors?.join(" ") ?? response.statusText;
+  // The page shows the place in its own text.
+  throw line && column ? new Refusal(message.replace(/^.*?: /, ""), { line, column }) : new Refusal(message);
 }
 
 /** @param {Heading} job */
