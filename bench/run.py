@@ -16,6 +16,7 @@ import checkpoints
 import database_servers
 import databases
 import functions
+import gateway
 import iceberg_scan
 import idle
 import incremental
@@ -44,6 +45,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "nexmark-heap": lambda options: nexmark.least_heap(nexmark_plan(options)),
     "nexmark-rocksdb": lambda options: large_state.against_rocksdb(nexmark_plan(options)),
     "functions": lambda options: functions.against_flink(nexmark_plan(options)),
+    "gateway": lambda options: gateway.against_flink(options.repeats),
     "scattered-keys": lambda options: large_state.scattered_keys(options.repeats),
     "incremental": lambda _: incremental.after_a_small_change(),
     "batch-sql": lambda options: batch_sql.against_duckdb(options.repeats),
