@@ -76,8 +76,9 @@ impl Gateway {
         }
         limits::allow_many_files();
         let service = Arc::new(Service::new(base, state)?);
-        let web = WebServer::start_beside(&options.address, limits::REQUESTS, rest::routes(&service))?;
+        // No client may see a stored job as missing.
         service.jobs.resume_stored()?;
+        let web = WebServer::start_beside(&options.address, limits::REQUESTS, rest::routes(&service))?;
         repeat("flott-sessions", &service, |service| service.sessions.close_idle())?;
         repeat("flott-memory", &service, |service| service.memory.check())?;
         repeat("flott-schedule", &service, |service| service.tables.refresh_due())?;

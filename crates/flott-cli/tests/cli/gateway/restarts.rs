@@ -34,48 +34,39 @@ fn definitions(session: &Session<'_>) -> Vec<Vec<String>> {
 
 #[test]
 fn three_jobs_and_all_definitions_survive_kills_and_their_output_is_whole() {
-    const ROWS: u64 = 9000;
-    let folder = Folder::new();
+    let (folder, mut last) = (Folder::new(), 0_u64);
+    let mut feed = || {
+        last += 3000;
+        folder.write("numbers/.draft", (last - 2999..=last).map(|n| format!("{n}\n")).collect::<String>());
+        std::fs::rename(folder.path("numbers/.draft"), folder.path(&format!("numbers/{last}"))).unwrap();
+        last
+    };
+    let mut fed = feed();
     let mut gateway = Gateway::start(&folder, &STATE);
     let session = gateway.session();
-    session.run(&format!(
-        "{DEFINITIONS};\n{};\n{}",
-        sequence("numbers", ROWS, 1000),
-        files("copied", "n BIGINT")
-    ));
+    let numbers = files("numbers", "n BIGINT").replace("'csv'", "'csv', 'source.monitor-interval' = '20 ms'");
+    session.run(&format!("{DEFINITIONS};\n{numbers};\n{}", files("copied", "n BIGINT")));
     let jobs = [
         "INSERT INTO copied SELECT * FROM numbers",
         "CREATE TEMPORARY VIEW pairs AS SELECT a.n FROM numbers a JOIN numbers b ON a.n * 2 = b.n;
          CREATE TABLE halves WITH ('connector' = 'filesystem', 'format' = 'csv', 'path' = 'halves') AS SELECT * FROM pairs",
-        "CREATE DATABASE lake.shop;\nCREATE TABLE lake.shop.squares AS SELECT n * n AS n FROM numbers",
+        "CREATE DATABASE lake.shop;\nCREATE TABLE lake.shop.negated AS SELECT -n AS n FROM numbers",
     ];
     let (jobs, defined) = (jobs.map(|statements| session.run(statements)), definitions(&session));
-    let count =
-        |gateway: &Gateway| gateway.session().run("SELECT COUNT(*) FROM (TABLE copied UNION ALL VALUES (0))");
-    for way in [Signal::KILL, Signal::TERM, Signal::KILL] {
-        let before = count(&gateway);
-        assert!(eventually(|| count(&gateway) != before || gateway.status(&jobs[0]) == "FINISHED"));
+    for (way, millis) in [(Signal::KILL, 0), (Signal::KILL, 60), (Signal::TERM, 30), (Signal::KILL, 200)] {
+        fed = feed();
+        std::thread::sleep(std::time::Duration::from_millis(millis));
         signal(&gateway.process, way);
         assert_eq!(gateway.process.wait().status, (way == Signal::TERM).then_some(0));
         gateway = Gateway::start(&folder, &STATE);
+        jobs.iter().for_each(|job| gateway.await_status(job, "RUNNING"));
     }
     let session = gateway.session();
     assert_eq!(definitions(&session), defined);
-    assert!(
-        eventually(|| std::fs::read_dir(folder.path("state/jobs")).unwrap().count() == 0),
-        "{}",
-        gateway.process.stderr()
-    );
-    let squares: u64 = (1..=ROWS).map(|n| n * n).sum();
-    for (table, rows, sum) in [
-        ("copied", ROWS, ROWS * (ROWS + 1) / 2),
-        ("halves", ROWS / 2, ROWS / 2 * (ROWS / 2 + 1) / 2),
-        ("lake.shop.squares", ROWS, squares),
-    ] {
-        assert_eq!(
-            session.rows(&format!("SELECT COUNT(*), COUNT(DISTINCT n), SUM(n) FROM {table}")),
-            [format!("{rows}|{rows}|{sum}")]
-        );
+    session.run("SET 'execution.runtime-mode' = 'batch'");
+    for (table, rows) in [("copied", fed), ("halves", fed / 2), ("lake.shop.negated", fed)] {
+        let query = format!("SELECT COUNT(*), COUNT(DISTINCT n), SUM(ABS(n)) FROM {table}");
+        session.await_rows(&query, &[&format!("{rows}|{rows}|{}", rows * (rows + 1) / 2)]);
     }
 }
 
