@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import prepare
-from measure import Command, Process
+from measure import Command, Process, free_addresses
 
 HOST = "127.0.0.1"
 ON_LOOPBACK = ["rest.address", "rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host"]
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
+def free_ports(count: int) -> list[int]:
+    return [int(address.rsplit(":")[1]) for address in free_addresses(count)]
 
 
 @contextlib.contextmanager
@@ -36,7 +35,7 @@ def serving(command: Command, port: int, output: Path, env: Mapping[str, str] | 
 @contextlib.contextmanager
 def flink() -> Iterator[int]:
     """A session cluster with its task manager up, and a gateway to it. Gives the gateway's port."""
-    folder, rest, port = prepare.empty_folder("flink-gateway"), free_port(), free_port()
+    folder, (rest, port) = prepare.empty_folder("flink-gateway"), free_ports(2)
     settings = dict.fromkeys(ON_LOOPBACK, HOST) | {
         "rest.port": str(rest),
         "sql-gateway.endpoint.rest.address": HOST,

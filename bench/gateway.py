@@ -43,7 +43,7 @@ def timings(port: int, runs: int) -> Timings:
 
 
 def against_flink(repeats: int) -> None:
-    port = flink_gateway.free_port()
+    [port] = flink_gateway.free_ports(1)
     with flink_gateway.serving([prepare.flott(), "gateway", "--listen", str(port)], port, prepare.WORK / "gateway"):
         ours = timings(port, 100 * repeats)
     with flink_gateway.flink() as port:

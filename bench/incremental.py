@@ -14,8 +14,7 @@ from typing import IO, Any
 
 import large_state
 import prepare
-from measure import print_table
-from word_count import free_addresses
+from measure import free_addresses, print_table
 
 KEYS = 10_000_000
 CHANGED = KEYS // 100

@@ -1,11 +1,14 @@
 """Running a program and reading what it cost."""
 
 import os
+import secrets
 import signal
+import socket
 import statistics
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -74,6 +77,22 @@ class Process:
 def run(command: Command, output: Path) -> Cost:
     with Process(command, output) as process:
         return process.wait()
+
+
+def free_addresses(count: int) -> list[str]:
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [f"127.0.0.1:{listener.getsockname()[1]}" for listener in listeners]
+
+
+def run_on_two_processes(job: Command, output: Path) -> Cost:
+    """The cost of both, which write to the folder `output`."""
+    command = [*job, "--hosts", ",".join(free_addresses(2)), "--process"]
+    env = {"FLOTT_CLUSTER_TOKEN": secrets.token_hex()}
+    with Process([*command, "0"], output / "0", env) as first, Process([*command, "1"], output / "1", env) as second:
+        b = second.wait()
+        a = first.wait()
+    return Cost(a.seconds, a.cpu_seconds + b.cpu_seconds, a.megabytes + b.megabytes)
 
 
 def median(costs: Sequence[Cost]) -> Cost:

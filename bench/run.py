@@ -50,6 +50,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "incremental": lambda _: incremental.after_a_small_change(),
     "batch-sql": lambda options: batch_sql.against_duckdb(options.repeats),
     "workers": lambda options: scaling.one_worker_to_two(options.events, options.repeats),
+    "traffic": lambda options: scaling.traffic_between_processes(options.events, options.repeats),
     "growth": lambda options: scaling.ten_times_the_input(options.events, options.repeats),
     "latency": lambda _: latency.socket_to_print(),
     "iceberg-scan": lambda options: iceberg_scan.against_peers(options.repeats, options.flink_repeats),

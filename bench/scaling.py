@@ -1,12 +1,13 @@
 """How flott's time and memory follow the number of workers and the size of the input."""
 
 from functools import partial
+from pathlib import Path
 
 import batch_sql
 import engines
 import nexmark
 import prepare
-from measure import Cost, median, print_table, run
+from measure import Cost, median, print_table, run, run_on_two_processes
 from nexmark_queries import Events, Query
 
 NEXMARK = {"q2": "a filter", "q5": "hopping windows", "q8": "a window join", "q17": "an aggregation", "q20": "a join"}
@@ -46,3 +47,21 @@ def ten_times_the_input(events: int, repeats: int) -> None:
         memory = (f"{cost.megabytes:.0f}" for cost in (small, large))
         rows.append([f"{name}, {kind}", f"{large.seconds / small.seconds:.1f}", *memory])
     print_table(["Job", "Times the time", f"MB for {events // 10:,} events", f"MB for {events:,}"], rows)
+
+
+def loopback_bytes() -> int:
+    return int(Path("/sys/class/net/lo/statistics/tx_bytes").read_text())
+
+
+def traffic_between_processes(count: int, repeats: int) -> None:
+    """Queries that send every row to its key's worker, on two threads and on two processes."""
+    events, rows = Events(count, "parquet"), []
+    for name in ("q18", "q20"):
+        threads = median(nexmark.timed(engines.flott, Query(name), events, repeats))
+        before, outputs = loopback_bytes(), (prepare.empty_folder("output") for _ in range(repeats))
+        processes = median([run_on_two_processes(engines.flott(Query(name).timed(events, to)), to) for to in outputs])
+        figures = threads.seconds, threads.cpu_seconds, processes.seconds, processes.cpu_seconds
+        rows.append(
+            [name, *(f"{figure:.2f}" for figure in figures), f"{(loopback_bytes() - before) / repeats / 1e6:.0f}"]
+        )
+    print_table(["Query", "Two threads, s", "CPU s", "Two processes, s", "CPU s", "MB sent"], rows)

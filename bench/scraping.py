@@ -9,8 +9,7 @@ from pathlib import Path
 
 import engines
 import prepare
-from measure import Process, median, print_table, run, spread
-from word_count import free_addresses
+from measure import Process, free_addresses, median, print_table, run, spread
 
 ROWS = 100_000_000
 SCRIPT = f"""

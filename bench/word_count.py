@@ -1,16 +1,13 @@
 """The word count: flott beside Flink and DuckDB, and two processes beside two threads."""
 
 import hashlib
-import secrets
-import socket
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import engines
 import prepare
-from measure import Command, Cost, Process, median, print_table, run, spread
+from measure import Command, Cost, median, print_table, run, run_on_two_processes, spread
 
 WORKERS = str(engines.WORKERS)
 # Makes the command that counts the words of one folder into another.
@@ -88,20 +85,9 @@ def against_peers(repeats: int, flink_repeats: int) -> None:
     print_table(header, rows)
 
 
-def free_addresses(count: int) -> list[str]:
-    with ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [f"127.0.0.1:{listener.getsockname()[1]}" for listener in listeners]
-
-
 def count_on_two_processes(engine: Engine, text: Path) -> tuple[Cost, Path]:
     output = prepare.empty_folder("output")
-    command = [*engine(text, output), "--hosts", ",".join(free_addresses(2)), "--process"]
-    env = {"FLOTT_CLUSTER_TOKEN": secrets.token_hex()}
-    with Process([*command, "0"], output / "0", env) as first, Process([*command, "1"], output / "1", env) as second:
-        b = second.wait()
-        a = first.wait()
-    return Cost(a.seconds, a.cpu_seconds + b.cpu_seconds, a.megabytes + b.megabytes), output
+    return run_on_two_processes(engine(text, output), output), output
 
 
 def processes_against_threads(repeats: int) -> None:

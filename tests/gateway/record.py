@@ -8,7 +8,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parents[1] / "bench"))
 
-import flink_gateway  # noqa: E402
+import flink_gateway
 
 
 def main() -> None:
