@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use flott_runtime::lock;
+use flott_sql::service::StoredSession;
 use flott_sql::{Result, Session};
 
 use crate::store::StateFolder;
@@ -32,6 +33,18 @@ impl Definitions {
     pub(crate) fn update(&self, session: &mut Session) {
         if let Some(shared) = &self.0 {
             session.adopt_permanent(&lock(&shared.current));
+        }
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// A stored session with today's permanent definitions.
+    pub(crate) fn renewed(&self, stored: StoredSession) -> Result<StoredSession> {
+        match &self.0 {
+            Some(shared) => lock(&shared.current).renewed(stored),
+            None => Ok(stored),
         }
     }
 

@@ -5,10 +5,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use flott_runtime::{JobGroup, JobHandle, lock, log};
 use flott_sql::Error;
 use flott_sql::service::GATEWAY_MEMORY_LIMIT;
+
+/// A worker that is busy with a huge key may outlast its job for so long, and take more memory meanwhile.
+const SETTLING: Duration = Duration::from_secs(5);
 
 pub(crate) struct MemoryWatch {
     limit: u64,
@@ -20,6 +24,7 @@ pub(crate) struct MemoryWatch {
 struct Shortage {
     /// The job that has been cancelled, until it has ended.
     victim: Option<JobHandle>,
+    ended_at: Option<Instant>,
     /// What the process had when the last one had ended. The allocator may keep freed memory for a while, and no
     /// further job is to pay for that.
     settled_at: u64,
@@ -34,7 +39,11 @@ impl MemoryWatch {
 
     pub(crate) fn check(&self) {
         let (mut state, used) = (lock(&self.state), resident_bytes().unwrap_or(0));
-        if state.victim.take_if(|job| job.is_done()).is_some() || used < state.settled_at {
+        if state.victim.take_if(|job| job.is_done()).is_some() {
+            state.ended_at = Some(Instant::now());
+        }
+        let is_settling = state.ended_at.is_some_and(|at| at.elapsed() < SETTLING);
+        if is_settling || used < state.settled_at {
             state.settled_at = used;
         }
         if state.victim.is_some() || used <= self.limit.max(state.settled_at + self.limit / 16) {

@@ -14,7 +14,7 @@ use crate::store::StateFolder;
 
 pub(crate) struct Service {
     pub sessions: Sessions,
-    pub definitions: Definitions,
+    pub definitions: Arc<Definitions>,
     pub jobs: Arc<Jobs>,
     pub tables: MaterializedTables,
     pub memory: Arc<MemoryWatch>,
@@ -26,9 +26,10 @@ impl Service {
         base.inherit_settings();
         let memory = Arc::new(MemoryWatch::new(limits.memory));
         let jobs = Arc::new(Jobs::new(base.clone(), state.clone(), limits.jobs, Arc::clone(&memory)));
+        let definitions = Arc::new(Definitions::load(&base, state.clone())?);
         Ok(Self {
-            definitions: Definitions::load(&base, state.clone())?,
-            tables: MaterializedTables::load(state, Arc::clone(&jobs))?,
+            tables: MaterializedTables::load(state, Arc::clone(&jobs), Arc::clone(&definitions))?,
+            definitions,
             sessions: Sessions::new(base, &limits),
             jobs,
             memory,

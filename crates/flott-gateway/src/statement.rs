@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use flott_plan::catalog::FullName;
 use flott_plan::parse::ast::{
-    Definition, FunctionScope, Job, JobStatement, MaterializedStatement, Statement, StatementKind,
+    CreateTable, Definition, FunctionScope, Job, JobStatement, MaterializedStatement, Query, Statement,
+    StatementKind,
 };
 use flott_plan::parse::parse_script;
-use flott_plan::script::{Piece, tokens};
+use flott_plan::script::{Piece, quoted, tokens};
 use flott_runtime::status::Phase;
-use flott_runtime::{keys, lock};
+use flott_runtime::{keys, lock, log};
 use flott_sql::service::{GATEWAY_WAITS_FOR_BOUNDED, SYNCHRONOUS, stop_job};
 use flott_sql::types::{Field, Kind, Timestamp, Value};
 use flott_sql::{Error, ErrorKind, Fetched, Result, Session};
@@ -94,6 +95,7 @@ impl Execution<'_> {
 
     fn run_whole(&self, text: &str) -> Result<ResultSet> {
         let statement = parse(text)?;
+        self.service.tables.check_untouched(&statement.kind, &lock(&self.client.sql))?;
         match &statement.kind {
             StatementKind::Set(setting) => {
                 check_setting(&setting.key.text).map_err(|error| error.at(setting.key.place))?;
@@ -102,7 +104,6 @@ impl Execution<'_> {
             StatementKind::Reset(_) => self.change_settings(text),
             StatementKind::Define(definition) => {
                 let mut session = self.session()?.without_checkpoints();
-                self.service.tables.check_untouched(definition, &session)?;
                 self.defining(&mut session, is_permanent(definition), |session| session.run(text))?;
                 ResultSet::ok()
             }
@@ -169,11 +170,39 @@ impl Execution<'_> {
             entry.await_start().map(|()| entry)
         };
         let entry = match job {
-            Job::CreateTableAs(table, _) => self.defining(&mut session, !table.temporary, start)?,
+            Job::CreateTableAs(table, query) => {
+                let added = self.publish(table, query, text)?;
+                self.defining(&mut session, false, start).inspect_err(|_| {
+                    let withdraw = |name| self.run_whole(&format!("DROP TABLE IF EXISTS {name}"));
+                    added.map(withdraw).and_then(Result::err).into_iter().for_each(log::warn);
+                })?
+            }
             _ => start(&mut session)?,
         };
         self.await_if_asked(&entry, &session)?;
         Ok(ResultSet::of_text("job id", &entry.id)?.of_job(&entry.id))
+    }
+
+    /// Stores the table of a `CREATE TABLE … AS` before its job, so that no job outlives a kill without its table, and
+    /// no other definition waits for the job's services. It gives the name of a table that is new.
+    fn publish(&self, table: &CreateTable, query: &Query, text: &str) -> Result<Option<String>> {
+        let mut session = self.session()?.without_checkpoints();
+        let catalog = session.catalog();
+        let name = FullName::of(&table.name, catalog.current())?;
+        if table.temporary
+            || !self.service.definitions.is_shared()
+            || catalog.external(&name.database.catalog).is_some()
+        {
+            return Ok(None);
+        }
+        let is_new = catalog.get(&name, false, table.name.place())?.is_none();
+        if !is_new {
+            // A table that is replaced could not be put back.
+            session.explain(text)?;
+        }
+        let columns = session.columns_of(query)?;
+        self.service.definitions.change(&mut session, |session| session.create_table_for(table, &columns))?;
+        Ok(is_new.then(|| name.parts().iter().map(quoted).join(".")))
     }
 
     /// Waits for a job that has started, if the session's settings say so.

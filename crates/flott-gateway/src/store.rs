@@ -118,6 +118,12 @@ impl StateFolder {
         names.filter_map(|name| self.read(folder, &name).transpose()).collect()
     }
 
+    /// If that cannot be told, it may have.
+    pub(crate) fn has_checkpoint(&self, key: &str) -> bool {
+        let mut files = walkdir::WalkDir::new(self.checkpoints().join(key)).into_iter();
+        files.any(|file| file.ok().is_none_or(|file| file.file_name() == "_metadata"))
+    }
+
     /// Frees the space of a job that will never resume.
     pub(crate) fn remove_checkpoints(&self, key: &str) {
         // What is left only takes space.

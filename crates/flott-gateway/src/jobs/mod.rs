@@ -95,6 +95,13 @@ impl Jobs {
         Ok(entry)
     }
 
+    /// Refuses a job whose start would be, and changes nothing.
+    pub(crate) fn check(&self, record: &JobRecord) -> Result<()> {
+        let mut session = self.base.restored(record.session.clone())?;
+        record.configure(&mut session, self.state())?;
+        session.explain(&record.statement).map(drop)
+    }
+
     pub(crate) fn resume_stored(self: &Arc<Self>) -> Result<()> {
         let records = self.state().map_or(Ok(Vec::new()), |state| state.read_all::<JobRecord>(JOBS))?;
         records.into_iter().sorted_by_key(|record| record.submitted_at).try_for_each(|record| {
@@ -250,7 +257,7 @@ impl Jobs {
         let Some(state) = self.store_of(record).filter(|_| !is_suspended) else { return Ok(()) };
         state.remove(JOBS, &record.id)?;
         // A job that was stopped, or that failed, can be taken up again from its checkpoints.
-        if has_finished {
+        if has_finished || !state.has_checkpoint(&record.id) {
             state.remove_checkpoints(&record.id);
         }
         Ok(())

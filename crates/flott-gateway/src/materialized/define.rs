@@ -71,9 +71,10 @@ impl MaterializedTables {
             options: BTreeMap::new(),
             job: None,
             refreshed_for: None,
+            suspended_at: None,
         };
         session.create_table_for(&table, &columns)?;
-        self.activate(record.clone(), session).inspect_err(|_| {
+        self.activate(record.clone()).inspect_err(|_| {
             let undone =
                 self.remove(&record).and(session.without_checkpoints().run(&drop_statement(&record)));
             undone.err().into_iter().for_each(log::warn);
@@ -105,7 +106,8 @@ impl MaterializedTables {
         freshness: Duration,
         execution: &Execution<'_>,
     ) -> Result<()> {
-        let mut session = execution.session()?.without_checkpoints();
+        let own = execution.session()?;
+        let mut session = own.without_checkpoints();
         let columns = session.columns_of(&query.tree)?;
         let names = columns.iter().map(|field| field.name.clone()).collect_vec();
         if !names.starts_with(&old.columns) {
@@ -118,7 +120,9 @@ impl MaterializedTables {
             true => Ok(()),
             false => session.run(&format!("ALTER TABLE {} {verb} ({columns})", old.quoted_name())),
         };
-        let own = execution.session()?;
+        if old.mode == RefreshMode::Continuous && own.is_bounded(&query.tree)? {
+            return Err(would_finish());
+        }
         let new = TableRecord {
             query: query.text.clone(),
             columns: names,
@@ -131,8 +135,8 @@ impl MaterializedTables {
         let nullable = |field: &Field| Field::new(&field.name, field.ty.with_nullable(true));
         let outcome = alter("ADD", added.iter().map(nullable).join(", ")).and_then(|()| {
             let changed = match was_active && old.mode == RefreshMode::Continuous {
-                true => self.activate(new, &own),
-                false => check_query(&new, &own).and_then(|()| self.put(new)),
+                true => self.activate(new),
+                false => self.check_query(&new).and_then(|()| self.put(new)),
             };
             changed.or_else(|error| {
                 alter("DROP", added.iter().map(|field| quoted(&field.name)).join(", ")).and(Err(error))
@@ -140,7 +144,7 @@ impl MaterializedTables {
         });
         if outcome.is_err() {
             let restored = if was_active && old.mode == RefreshMode::Continuous {
-                self.activate(old, &own)
+                self.activate(old)
             } else {
                 self.put(old)
             };
@@ -150,15 +154,38 @@ impl MaterializedTables {
     }
 
     /// Starts its job, or its schedule.
-    pub(super) fn activate(&self, table: TableRecord, session: &Session) -> Result<()> {
+    pub(super) fn activate(&self, table: TableRecord) -> Result<()> {
         if table.mode == RefreshMode::Full {
-            check_query(&table, session)?;
-            return self.put(TableRecord { refreshed_for: Some(Clock::default().now()), ..table });
+            self.check_query(&table)?;
+            let refreshed_for = Some(table.suspended_at.unwrap_or_else(|| Clock::default().now()));
+            return self.put(TableRecord { refreshed_for, suspended_at: None, ..table });
         }
         let job = table.continuous_job();
         self.put(TableRecord { job: Some(job.id.clone()), ..table })?;
-        self.jobs.start(job, None)?.await_start().map_err(without_place)
+        let job = self.start(job)?;
+        job.await_start().map_err(without_place)?;
+        match job.outcome() {
+            Some(Ok(())) => Err(Error::invalid("the table's job has been drained, so it cannot go on")
+                .with_hint("drop the table, and create it anew")),
+            _ => Ok(()),
+        }
     }
+
+    /// Refuses a table whose job would be, also for its state.
+    fn check_query(&self, table: &TableRecord) -> Result<()> {
+        let job = match table.mode {
+            RefreshMode::Continuous => table.continuous_job(),
+            RefreshMode::Full => {
+                table.refresh_job(&RefreshRequest { scheduled_for: Some(0), ..RefreshRequest::default() })
+            }
+        };
+        self.jobs.check(&self.renewed(job)?).map_err(without_place)
+    }
+}
+
+fn would_finish() -> Error {
+    Error::invalid("all that the query reads comes to an end, so a continuous job would stop following it")
+        .with_hint("use REFRESH_MODE = FULL, or read a stream, as with /*+ OPTIONS('streaming' = 'true') */")
 }
 
 pub(super) fn drop_statement(table: &TableRecord) -> String {
@@ -168,22 +195,6 @@ pub(super) fn drop_statement(table: &TableRecord) -> String {
 /// A savepoint that the session names is of another job.
 fn stored(session: &Session) -> StoredSession {
     session.without_checkpoints().store()
-}
-
-/// Refuses a table whose job would be.
-fn check_query(table: &TableRecord, session: &Session) -> Result<()> {
-    let job = match table.mode {
-        RefreshMode::Continuous => table.continuous_job(),
-        RefreshMode::Full => {
-            table.refresh_job(&RefreshRequest { scheduled_for: Some(0), ..RefreshRequest::default() })
-        }
-    };
-    session
-        .without_checkpoints()
-        .restored(job.session)?
-        .explain(&job.statement)
-        .map(drop)
-        .map_err(without_place)
 }
 
 /// A place in the job's `INSERT` is none in the user's statement.
@@ -207,7 +218,11 @@ fn freshness_and_mode(
         minutes(DEFAULT_CONTINUOUS, 3)
     };
     let freshness = create.freshness.unwrap_or(Duration::from_secs(default?.as_secs().max(1)));
-    let by_freshness =
-        if freshness < minutes(THRESHOLD, 30)? { RefreshMode::Continuous } else { RefreshMode::Full };
-    Ok((freshness, create.mode.unwrap_or(by_freshness)))
+    let is_fresh = freshness < minutes(THRESHOLD, 30)?;
+    match (create.mode, session.is_bounded(&create.query.tree)?) {
+        (Some(RefreshMode::Continuous), true) => Err(would_finish()),
+        (Some(mode), _) => Ok((freshness, mode)),
+        (None, false) if is_fresh => Ok((freshness, RefreshMode::Continuous)),
+        (None, _) => Ok((freshness, RefreshMode::Full)),
+    }
 }

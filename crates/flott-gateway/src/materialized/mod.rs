@@ -7,11 +7,14 @@ mod define;
 mod record;
 mod schedule;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use flott_plan::catalog::{Database, FullName};
-use flott_plan::parse::ast::{Definition, MaterializedChange, MaterializedStatement, Path, RefreshMode};
+use flott_plan::parse::ast::{
+    CatalogAlteration, Definition, Job, MaterializedChange, MaterializedStatement, Name, Path, RefreshMode,
+    StatementKind,
+};
 use flott_plan::script::Redaction;
 use flott_runtime::lock;
 use flott_sql::service::listing;
@@ -22,23 +25,31 @@ pub(crate) use record::RefreshRequest;
 use self::define::{drop_statement, without_place};
 use self::record::TableRecord;
 use self::schedule::Refresh;
-use crate::jobs::{JobEntry, Jobs};
+use crate::definitions::Definitions;
+use crate::jobs::{JobEntry, JobRecord, Jobs};
 use crate::results::ResultSet;
 use crate::statement::Execution;
 use crate::store::{StateFolder, TABLES};
 
 pub(crate) struct MaterializedTables {
     jobs: Arc<Jobs>,
+    definitions: Arc<Definitions>,
     records: Mutex<BTreeMap<FullName, TableRecord>>,
-    /// Held for a whole change of any table. It has the scheduled refreshes, by their tables' ids.
-    changing: Mutex<HashMap<String, Refresh>>,
+    turns: Mutex<BTreeMap<FullName, Arc<Turn>>>,
 }
 
+/// Held for a whole change of one table. It has the scheduled refresh that has yet to succeed.
+type Turn = Mutex<Option<Refresh>>;
+
 impl MaterializedTables {
-    pub(crate) fn load(state: Option<Arc<StateFolder>>, jobs: Arc<Jobs>) -> Result<Self> {
+    pub(crate) fn load(
+        state: Option<Arc<StateFolder>>,
+        jobs: Arc<Jobs>,
+        definitions: Arc<Definitions>,
+    ) -> Result<Self> {
         let stored = state.map_or(Ok(Vec::new()), |state| state.read_all::<TableRecord>(TABLES))?;
         let records = Mutex::new(stored.into_iter().map(|table| (table.name.clone(), table)).collect());
-        Ok(Self { jobs, records, changing: Mutex::default() })
+        Ok(Self { jobs, definitions, records, turns: Mutex::default() })
     }
 
     pub(crate) fn run(
@@ -47,7 +58,7 @@ impl MaterializedTables {
         execution: &Execution<'_>,
     ) -> Result<ResultSet> {
         let mut session = execution.session()?;
-        match statement {
+        let changed = match statement {
             MaterializedStatement::Show(within, like) => {
                 let database =
                     Database::of(within.as_ref().map_or(&[], |path| &path.0), session.catalog().current())?;
@@ -72,11 +83,14 @@ impl MaterializedTables {
                     execution,
                 );
             }
-            _ => self.state().map(drop)?,
-        }
-        let mut refreshes = lock(&self.changing);
+            MaterializedStatement::Create(create) => &create.table.tree.name,
+            MaterializedStatement::Alter(name, _) | MaterializedStatement::Drop { name, .. } => name,
+        };
+        self.state()?;
+        let turn = self.turn(&self.find(changed, &session)?.0);
+        let mut refresh = lock(&turn);
         let mut suspend = |table: &TableRecord| {
-            if let Some(Refresh::Running(job, _)) = refreshes.remove(&table.id) {
+            if let Some(Refresh::Running(job, _)) = refresh.take() {
                 job.cancel();
                 // It has only to be over.
                 let _ = execution.await_end(&job);
@@ -84,7 +98,7 @@ impl MaterializedTables {
             self.continuous_job(table)
                 .iter()
                 .try_for_each(|job| execution.stop(job, false, false).map(drop))?;
-            self.put(TableRecord { refreshed_for: None, ..table.clone() })
+            self.put(TableRecord { refreshed_for: None, suspended_at: table.refreshed_for, ..table.clone() })
         };
         match statement {
             MaterializedStatement::Create(create) => match self.find(&create.table.tree.name, &session)? {
@@ -113,7 +127,7 @@ impl MaterializedTables {
                             .iter()
                             .map(|option| (option.key.text.clone(), option.value.clone()))
                             .collect();
-                        self.activate(TableRecord { options, ..table }, &session)?;
+                        self.activate(TableRecord { options, ..table })?;
                     }
                     (MaterializedChange::Redefine(query), _) => {
                         self.redefine(table.clone(), query, table.freshness, execution)?
@@ -155,7 +169,7 @@ impl MaterializedTables {
         {
             return Err(Error::invalid(format_args!("`{column}` is not a partition column of `{path}`")));
         }
-        let job = self.jobs.start(table.refresh_job(request), None)?;
+        let job = self.start(table.refresh_job(request))?;
         execution.operation.wait_for(&job);
         job.await_start().and_then(|()| execution.await_if_asked(&job, &session)).map_err(without_place)?;
         let text = Kind::STRING.nullable();
@@ -168,23 +182,52 @@ impl MaterializedTables {
         ResultSet::of_values(fields, vec![vec![Value::String(job.id.clone()), cluster]], SessionZone::UTC)
     }
 
-    /// Refuses a definition that would take a materialized table from under its jobs.
-    pub(crate) fn check_untouched(&self, definition: &Definition, session: &Session) -> Result<()> {
-        let catalog = session.catalog();
-        let is_touched = |table: &&FullName| match definition {
-            Definition::Drop { name, temporary: false, .. } | Definition::AlterTable { name, .. } => {
-                FullName::of(name, catalog.current()).is_ok_and(|name| name == **table)
+    /// Refuses a statement that would take a materialized table from under its jobs, or change its rows beside them.
+    pub(crate) fn check_untouched(&self, statement: &StatementKind, session: &Session) -> Result<()> {
+        let records = lock(&self.records);
+        if records.is_empty() {
+            return Ok(());
+        }
+        let current = session.catalog().current().clone();
+        let is_touched = |table: &&TableRecord| {
+            let names_it = |path: &Path| FullName::of(path, &current).is_ok_and(|name| name == table.name);
+            let is_its_catalog = |name: &Name| name.text == table.name.database.catalog;
+            match statement {
+                StatementKind::Edit(edit) => names_it(&edit.table) && self.is_active(table),
+                StatementKind::Job(Job::Inserts(inserts)) => {
+                    inserts.iter().any(|insert| names_it(&insert.table)) && self.is_active(table)
+                }
+                StatementKind::Define(
+                    Definition::Drop { name, temporary: false, .. } | Definition::AlterTable { name, .. },
+                ) => names_it(name),
+                StatementKind::Define(Definition::DropDatabase { name, .. }) => {
+                    Database::of(&name.0, &current).is_ok_and(|database| database == table.name.database)
+                }
+                StatementKind::Define(Definition::DropCatalog { name, .. }) => is_its_catalog(name),
+                StatementKind::Define(Definition::AlterCatalog(name, CatalogAlteration::Set(options))) => {
+                    is_its_catalog(name) && options.iter().any(|option| option.key.text == "warehouse")
+                }
+                _ => false,
             }
-            Definition::DropDatabase { name, .. } => {
-                Database::of(&name.0, catalog.current()).is_ok_and(|database| database == table.database)
-            }
-            Definition::DropCatalog { name, .. } => name.text == table.database.catalog,
-            _ => false,
         };
-        lock(&self.records).keys().find(is_touched).map_or(Ok(()), |table| {
-            Err(Error::invalid(format_args!("`{table}` is a materialized table"))
-                .with_hint("use ALTER or DROP MATERIALIZED TABLE"))
+        records.values().find(is_touched).map_or(Ok(()), |table| {
+            Err(Error::invalid(format_args!("`{}` is a materialized table", table.name)).with_hint(
+                "use ALTER or DROP MATERIALIZED TABLE; its rows can be changed while it is suspended",
+            ))
         })
+    }
+
+    fn turn(&self, table: &FullName) -> Arc<Turn> {
+        Arc::clone(lock(&self.turns).entry(table.clone()).or_default())
+    }
+
+    /// Each job sees the tables and views as they are defined when it starts.
+    fn renewed(&self, job: JobRecord) -> Result<JobRecord> {
+        Ok(JobRecord { session: self.definitions.renewed(job.session)?, ..job })
+    }
+
+    fn start(&self, job: JobRecord) -> Result<Arc<JobEntry>> {
+        self.jobs.start(self.renewed(job)?, None)
     }
 
     fn find(&self, path: &Path, session: &Session) -> Result<(FullName, Option<TableRecord>)> {

@@ -42,6 +42,8 @@ pub(super) struct TableRecord {
     /// The time of the schedule that the last refresh was for, in milliseconds since the epoch. `None` while the
     /// schedule is suspended, and in continuous mode.
     pub refreshed_for: Option<i64>,
+    /// What that was when the schedule was suspended.
+    pub suspended_at: Option<i64>,
 }
 
 /// What one batch job replaces.

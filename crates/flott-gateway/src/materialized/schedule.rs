@@ -1,4 +1,5 @@
-//! Starts the refreshes that are due. One that failed, or that fell into a time when the gateway was down, is made up for.
+//! Starts the refreshes that are due. One that failed, or that fell into a time when the gateway was down or
+//! the table suspended, is made up for.
 
 use std::time::{Duration, Instant};
 
@@ -20,12 +21,15 @@ pub(super) enum Refresh {
 
 impl MaterializedTables {
     pub(crate) fn refresh_due(&self) {
-        // A statement is changing a table, and the next look will do.
-        let Ok(mut refreshes) = self.changing.try_lock() else { return };
-        let scheduled: Vec<_> =
-            lock(&self.records).values().filter(|table| table.refreshed_for.is_some()).cloned().collect();
-        for table in scheduled {
-            let next = self.advance(&table, refreshes.remove(&table.id)).unwrap_or_else(|error| {
+        let names: Vec<_> = lock(&self.records).keys().cloned().collect();
+        for name in names {
+            let turn = self.turn(&name);
+            // A statement is changing the table, and the next look will do.
+            let Ok(mut refresh) = turn.try_lock() else { continue };
+            let scheduled =
+                lock(&self.records).get(&name).filter(|table| table.refreshed_for.is_some()).cloned();
+            let Some(table) = scheduled else { continue };
+            *refresh = self.advance(&table, refresh.take()).unwrap_or_else(|error| {
                 if !self.jobs.is_closing() {
                     log::error(format_args!(
                         "the refresh of `{}` has failed, and will be tried again: {error}",
@@ -34,7 +38,6 @@ impl MaterializedTables {
                 }
                 Some(Refresh::Failed(Instant::now()))
             });
-            refreshes.extend(next.map(|refresh| (table.id.clone(), refresh)));
         }
     }
 
@@ -58,7 +61,7 @@ impl MaterializedTables {
                 let time = if table.date_formats.is_empty() { now } else { due };
                 let scheduled_for = Some(table.zone().to_local_millis(time));
                 let job = table.refresh_job(&RefreshRequest { scheduled_for, ..RefreshRequest::default() });
-                Ok(Some(Refresh::Running(self.jobs.start(job, None)?, time)))
+                Ok(Some(Refresh::Running(self.start(job)?, time)))
             }
         }
     }

@@ -24,13 +24,23 @@ pub fn expanded(key: &str, written: &str) -> Result<String> {
 
 /// The value that `SET` gives a setting.
 pub fn expanded_setting(key: &str, written: &str) -> Result<String> {
-    // These are for the shell that starts one of Flink's processes, which has variables of its own.
-    const FOR_A_SHELL: [&str; 4] = ["containerized.", "env.", "kubernetes.", "yarn."];
-    if FOR_A_SHELL.iter().any(|start| key.starts_with(start)) {
-        Ok(written.to_owned())
-    } else {
-        expanded(key, written)
+    if is_for_a_shell(key) { Ok(written.to_owned()) } else { expanded(key, written) }
+}
+
+/// What `SET` must be given for a setting to have this very value.
+pub fn escaped_setting(key: &str, value: &str) -> String {
+    let mut written = value.to_owned();
+    for (start, _) in value.rmatch_indices("${").filter(|_| !is_for_a_shell(key)) {
+        if value[start + 2..].split_once('}').is_some_and(|(name, _)| is_variable(name)) {
+            written.insert(start, '$');
+        }
     }
+    written
+}
+
+/// Those for the shell that starts one of Flink's processes, which has variables of its own.
+fn is_for_a_shell(key: &str) -> bool {
+    ["containerized.", "env.", "kubernetes.", "yarn."].iter().any(|start| key.starts_with(start))
 }
 
 /// Other text in braces, such as Kafka's `${file:/path:key}`, is not ours.

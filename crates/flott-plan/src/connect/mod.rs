@@ -10,7 +10,7 @@ mod watermark;
 
 pub use edit::BoundEdit;
 pub use enforce::{LENGTH_ENFORCER, NESTED_ENFORCER, NOT_NULL_ENFORCER};
-pub use environment::{expanded, expanded_setting};
+pub use environment::{escaped_setting, expanded, expanded_setting};
 use flott_table::connector::{Connector, TableDefinition};
 use flott_table::types::{Field, Value};
 pub use sink::ConnectedSink;

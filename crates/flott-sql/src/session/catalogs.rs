@@ -59,12 +59,15 @@ impl SessionState {
         if declaration.options.get("type").is_some_and(|kind| kind == IN_MEMORY) {
             return Ok(());
         }
-        let mut state =
+        let state =
             Self { connectors: self.connectors.clone(), settings: self.inherited.clone(), ..Self::default() };
-        declaration.settings.iter().for_each(|(key, value)| state.settings.set(key, value));
-        let (state, options, own_name) = (Mutex::new(state), declaration.options.clone(), name.to_owned());
+        let (state, own_name, Declaration { options, settings, .. }) =
+            (Mutex::new(state), name.to_owned(), declaration.clone());
         let open = move || {
-            let opened = lock(&state).open_catalog(&own_name, &options);
+            let mut state = lock(&state).clone();
+            let configured =
+                settings.iter().try_for_each(|(key, written)| state.set_as_written(key, written));
+            let opened = configured.and_then(|()| state.open_catalog(&own_name, &options));
             let opened = opened.map_err(|error| error.message().to_owned());
             let external = opened.and_then(|opened| {
                 opened.and_then(|(_, external)| external).ok_or("its type is unknown".into())

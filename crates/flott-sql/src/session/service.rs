@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use flott_plan::bind::Binder;
 use flott_plan::catalog::{Catalog, StoredCatalog};
+use flott_plan::connect::escaped_setting;
 use flott_plan::parse::ast::{CreateTable, NameFilter, Query};
+use flott_plan::plan::Node;
 use flott_runtime::{JobHandle, JobOptions, Settings, keys};
 use flott_table::types::{Schema, SessionZone};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::output::Rows;
@@ -20,7 +23,7 @@ use crate::{Error, Result};
 pub struct StoredSession {
     catalog: StoredCatalog,
     jars: Vec<String>,
-    /// By their keys.
+    /// By their keys, as `SET` would be given them.
     pub settings: BTreeMap<String, String>,
 }
 
@@ -85,12 +88,21 @@ impl Session {
         }
     }
 
+    /// What was stored, with this session's catalogs and all that is permanent in them.
+    pub fn renewed(&self, stored: StoredSession) -> Result<StoredSession> {
+        with_stack(|| {
+            let mut catalog = Catalog::restore(stored.catalog)?;
+            catalog.adopt_permanent(&self.core().state.catalog);
+            Ok(StoredSession { catalog: catalog.store(), ..stored })
+        })
+    }
+
     /// A clone of this session with what was stored. It asks no service.
     pub fn restored(&self, stored: StoredSession) -> Result<Self> {
-        let mut session = self.clone();
-        stored.settings.iter().try_for_each(|(key, value)| session.set(key, value))?;
+        let session = self.clone();
         with_stack(|| {
             let state = &mut session.core().state;
+            stored.settings.iter().try_for_each(|(key, written)| state.set_as_written(key, written))?;
             (state.catalog, state.library.jars) = (Catalog::restore(stored.catalog)?, stored.jars);
             state.catalog.declarations().clone().into_keys().try_for_each(|name| state.reopen_catalog(&name))
         })?;
@@ -100,6 +112,11 @@ impl Session {
     /// The columns that a query gives.
     pub fn columns_of(&self, query: &Query) -> Result<Schema> {
         with_stack(|| self.core().state.columns_of(query))
+    }
+
+    /// Whether all that a query reads comes to an end.
+    pub fn is_bounded(&self, query: &Query) -> Result<bool> {
+        with_stack(|| self.core().state.is_bounded(query))
     }
 
     /// Makes the table of `CREATE TABLE … AS`, and leaves it empty.
@@ -135,9 +152,24 @@ pub fn listing(title: &str, names: &[String], like: Option<&NameFilter>) -> Resu
 }
 
 impl SessionState {
+    /// As `SET` would be given them, so that a variable's value is never stored.
     pub(super) fn own_settings(&self) -> BTreeMap<String, String> {
+        let written = |key: &str, value: &str| match self.variable_settings.get(key) {
+            Some((read, written)) if read == value => written.clone(),
+            _ => escaped_setting(key, value),
+        };
         let own = self.settings.iter().filter(|(key, value)| self.inherited.get(key) != Some(value));
-        own.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+        own.map(|(key, value)| (key.to_owned(), written(key, value))).collect()
+    }
+
+    fn is_bounded(&self, query: &Query) -> Result<bool> {
+        let context = self.context(false)?;
+        let plan = Binder::new(&self.catalog, &context).query(query)?;
+        let scans =
+            plan.walk().filter_map(|step| if let Node::Scan(scan) = &step.node { Some(scan) } else { None });
+        scans
+            .map(|scan| scan.connect(&context))
+            .process_results(|mut sources| sources.all(|source| source.is_bounded()))
     }
 
     fn columns_of(&self, query: &Query) -> Result<Schema> {

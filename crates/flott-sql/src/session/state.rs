@@ -30,6 +30,8 @@ pub(crate) struct SessionState {
     pub defaults: Settings,
     /// Those that a gateway gives each of its sessions.
     pub inherited: Settings,
+    /// For each key that `SET` has given a variable: its value, and how that was written.
+    pub variable_settings: BTreeMap<String, (String, String)>,
     pub connectors: Connectors,
     pub functions: UserFunctions,
     pub library: Library,
@@ -61,6 +63,7 @@ impl Default for SessionState {
             settings: Settings::default(),
             defaults: Settings::default(),
             inherited: Settings::default(),
+            variable_settings: BTreeMap::new(),
             connectors: built_in_connectors(),
             functions: UserFunctions::default(),
             library: Library::default(),
@@ -111,9 +114,8 @@ impl SessionState {
             }
             StatementKind::Define(definition) => self.define(definition)?,
             StatementKind::Set(setting) => {
-                let key = &setting.key.text;
-                let outcome = expanded_setting(key, &setting.value).and_then(|value| self.set(key, &value));
-                outcome.map_err(|error| error.at(setting.key.place))?;
+                self.set_as_written(&setting.key.text, &setting.value)
+                    .map_err(|error| error.at(setting.key.place))?;
             }
             StatementKind::Reset(None) => self.settings = self.defaults.clone(),
             StatementKind::Reset(Some(key)) => match self.defaults.get(&key.text) {
@@ -122,6 +124,15 @@ impl SessionState {
             },
         }
         Ok(StatementAction::Done)
+    }
+
+    pub(super) fn set_as_written(&mut self, key: &str, written: &str) -> Result<()> {
+        let value = expanded_setting(key, written)?;
+        self.set(key, &value)?;
+        if value != written {
+            self.variable_settings.insert(key.to_owned(), (value, written.to_owned()));
+        }
+        Ok(())
     }
 
     pub(super) fn set(&mut self, key: &str, value: &str) -> Result<()> {

@@ -28,5 +28,5 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: {{ .Release.Name }}
-    namespace: {{ .Release.Namespace }}
+    namespace: {{ quote .Release.Namespace }}
 {{- end }}

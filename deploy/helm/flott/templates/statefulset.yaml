@@ -109,10 +109,10 @@ spec:
           projected:
             sources:
               {{- range $name, $secret := $secrets }}
-              - secret: {name: {{ $secret.name }}, items: [{key: {{ $secret.key }}, path: {{ $name }}}]}
+              - secret: {name: {{ quote $secret.name }}, items: [{key: {{ quote $secret.key }}, path: {{ quote $name }}}]}
               {{- end }}
         {{- if .Values.tlsSecret }}
-        - {name: tls, secret: {secretName: {{ .Values.tlsSecret }}}}
+        - {name: tls, secret: {secretName: {{ quote .Values.tlsSecret }}}}
         {{- end }}
         {{- range .Values.volumes }}
         - {{ toJson . }}
@@ -123,8 +123,8 @@ spec:
         name: state
       spec:
         accessModes: [ReadWriteOnce]
-        {{- with .Values.persistence.storageClassName }}
-        storageClassName: {{ . }}
+        {{- if kindIs "string" .Values.persistence.storageClassName }}
+        storageClassName: {{ quote .Values.persistence.storageClassName }}
         {{- end }}
         resources:
           requests:

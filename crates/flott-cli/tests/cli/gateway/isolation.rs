@@ -63,7 +63,7 @@ fn a_job_that_fails_or_eats_the_memory_leaves_the_others_running() {
                   FROM TUMBLE(TABLE timed, DESCRIPTOR(t), INTERVAL '1000' DAY(4)) GROUP BY window_start, window_end";
     session.assert_fails(hungry, "flott.gateway.memory-limit");
     std::thread::sleep(Duration::from_secs(1));
-    assert_eq!(gateway.status(&steady), "RUNNING");
+    assert_eq!(gateway.status(&steady), "RUNNING", "{}", gateway.process.stderr());
     assert_eq!(session.rows("SELECT 1"), ["1"]);
 }
 

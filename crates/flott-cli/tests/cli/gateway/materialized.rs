@@ -33,6 +33,8 @@ fn a_continuous_table_follows_its_query_through_a_suspension_and_a_kill() {
     );
     for (statement, words) in [
         ("DROP TABLE lake.shop.totals", "is a materialized table"),
+        ("TRUNCATE TABLE lake.shop.totals", "is a materialized table"),
+        ("ALTER CATALOG lake SET ('warehouse' = 'other')", "is a materialized table"),
         ("ALTER MATERIALIZED TABLE lake.shop.totals RESUME", "active already"),
         ("ALTER MATERIALIZED TABLE lake.shop.totals REFRESH", "PARTITION"),
         ("ALTER MATERIALIZED TABLE lake.shop.totals AS SELECT 1 AS other", "must start with"),
@@ -45,6 +47,8 @@ fn a_continuous_table_follows_its_query_through_a_suspension_and_a_kill() {
         session.assert_fails(statement, words);
     }
     session.run("ALTER MATERIALIZED TABLE lake.shop.totals SUSPEND");
+    let other_state = "SELECT COALESCE(city, '') AS city, SUM(cents) AS cents, MAX(cents) AS most FROM arriving GROUP BY COALESCE(city, '')";
+    session.assert_fails(&format!("ALTER MATERIALIZED TABLE lake.shop.totals AS {other_state}"), "state");
     sell(&folder, "2", "Oslo,10\n");
     drop(gateway);
 
@@ -97,7 +101,7 @@ fn a_scheduled_table_is_replaced_whole_and_takes_a_new_query() {
 }
 
 #[test]
-fn each_period_gets_its_partition_even_those_while_the_gateway_was_down() {
+fn each_period_gets_its_partition_even_those_of_a_suspension_or_while_the_gateway_was_down() {
     let folder = Folder::new();
     let gateway = Gateway::start(&folder, &STATE);
     let now = chrono::Utc::now();
@@ -109,13 +113,16 @@ fn each_period_gets_its_partition_even_those_while_the_gateway_was_down() {
          CREATE MATERIALIZED TABLE lake.shop.seconds PARTITIONED BY (city) WITH ('partition.fields.city.date-formatter' = 'HHmmss')
          FRESHNESS = INTERVAL '1' SECOND REFRESH_MODE = FULL AS SELECT * FROM sales"
     ));
+    session.run("ALTER MATERIALIZED TABLE lake.shop.seconds SUSPEND");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    session.run("ALTER MATERIALIZED TABLE lake.shop.seconds RESUME");
     drop(gateway);
     std::thread::sleep(std::time::Duration::from_secs(3));
     let back = (chrono::Utc::now() - now).num_seconds();
     let gateway = Gateway::start(&folder, &STATE);
     let session = gateway.session();
     let query = format!(
-        "SELECT MAX(cents) > {back}, MIN(cents) BETWEEN 0 AND {back} - 2, COUNT(*) = MAX(cents) - MIN(cents) + 1 FROM lake.shop.seconds"
+        "SELECT MAX(cents) > {back}, MIN(cents) BETWEEN 0 AND {back} - 4, COUNT(*) = MAX(cents) - MIN(cents) + 1 FROM lake.shop.seconds"
     );
     session.await_rows(&query, &["TRUE|TRUE|TRUE"]);
 
@@ -139,6 +146,7 @@ fn a_table_whose_job_cannot_run_is_not_left_behind() {
             "lake.shop.m WITH ('partition.fields.city.date-formatter' = 'yyyy') AS SELECT * FROM sales",
             "partition column",
         ),
+        ("lake.shop.m REFRESH_MODE = CONTINUOUS AS SELECT * FROM sales", "would stop following"),
         ("lake.shop.m FRESHNESS = INTERVAL '1' DAY AS SELECT * FROM arriving", "batch"),
         ("lake.shop.m AS SELECT * FROM arriving ORDER BY cents", "sorted"),
     ] {
@@ -148,4 +156,20 @@ fn a_table_whose_job_cannot_run_is_not_left_behind() {
         session.rows("SHOW TABLES FROM lake.shop").is_empty()
             && session.rows("SHOW MATERIALIZED TABLES FROM lake.shop").is_empty()
     );
+}
+
+#[test]
+fn a_table_of_bounded_input_follows_its_rows_and_its_views() {
+    let folder = Folder::new();
+    sell(&folder, "1", "Oslo,1\n");
+    let gateway = Gateway::start(&folder, &STATE);
+    let session = gateway.session();
+    session.run(&format!(
+        "{TABLES};\nCREATE VIEW scaled AS SELECT cents FROM sales;
+         CREATE MATERIALIZED TABLE lake.shop.m FRESHNESS = INTERVAL '1' SECOND AS SELECT * FROM scaled"
+    ));
+    session.await_rows("TABLE lake.shop.m", &["1"]);
+    sell(&folder, "2", "Lima,2\n");
+    session.run("ALTER VIEW scaled AS SELECT 10 * cents AS cents FROM sales");
+    session.await_rows("TABLE lake.shop.m", &["10", "20"]);
 }

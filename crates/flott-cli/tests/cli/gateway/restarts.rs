@@ -132,3 +132,36 @@ fn a_state_directory_of_format_1_opens_whole() {
     );
     session.await_rows("SELECT COUNT(*), COUNT(DISTINCT n) FROM copied", &["3000|3000"]);
 }
+
+#[test]
+fn a_create_table_as_that_waits_for_its_source_has_its_table_stored_and_holds_up_no_other() {
+    let (folder, silent) = (Folder::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let gateway = Gateway::start(&folder, &STATE);
+    let (waiting, other) = (gateway.session(), gateway.session());
+    let url = format!("jdbc:postgresql://{}/shop", silent.local_addr().unwrap());
+    waiting.run(&format!(
+        "CREATE TEMPORARY TABLE db (n INT) WITH ('connector' = 'jdbc', 'url' = '{url}', 'table-name' = 't')"
+    ));
+    other.assert_fails("CREATE TABLE undone WITH ('connector' = 'nope') AS SELECT 1 AS n", "nope");
+    waiting.submit("CREATE TABLE kept WITH ('connector' = 'blackhole') AS SELECT * FROM db");
+    let _held = silent.accept().unwrap();
+    other.run("CREATE VIEW meanwhile AS SELECT 1");
+    drop(gateway);
+    assert_eq!(Gateway::start(&folder, &STATE).session().rows("SHOW TABLES"), ["kept", "meanwhile"]);
+}
+
+#[test]
+fn a_setting_from_a_variable_is_stored_as_it_was_written() {
+    let folder = Folder::new();
+    let start =
+        |secret| Gateway::of(Gateway::command(&folder, &STATE).env("SECRET", secret).env("ZONE", "UTC"));
+    let gateway = start("hush");
+    let settings = "SET 's3.secret-key' = '${SECRET}';\nSET 'table.local-time-zone' = '${ZONE}';\nSET 'pipeline.name' = '$${UNSET}'";
+    let job = gateway
+        .session()
+        .run(&format!("{settings};\n{ENDLESS};\n{NOWHERE};\nINSERT INTO nowhere SELECT * FROM numbers"));
+    let stored = std::fs::read_to_string(folder.path(&format!("state/jobs/{job}.json"))).unwrap();
+    assert!(stored.contains("${SECRET}") && !stored.contains("hush"), "{stored}");
+    drop(gateway);
+    start("renewed").await_status(&job, "RUNNING");
+}
