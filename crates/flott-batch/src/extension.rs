@@ -14,12 +14,15 @@ use datafusion::logical_expr::{
     self as logical, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore,
 };
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use flott_plan::Result;
 
 use super::error::refused;
+use super::estimated::{EstimatedExec, Size};
 use super::relation::{Relation, unique_name};
 use super::scan::{ScanExec, TableReading};
+use super::shared::{SharedPartition, SharedReader};
 use super::stage::{BatchStage, StageExec};
 
 #[derive(Clone, Debug)]
@@ -34,12 +37,25 @@ pub(super) struct Extension {
 enum Work {
     /// Reads the query's table at this position.
     Scan(usize),
+    /// Reads the query's shared result at this position.
+    Shared(usize),
+    Estimated(Size),
     BatchStage(Arc<BatchStage>),
 }
 
 impl Extension {
     pub(super) fn scan(table: usize, schema: SchemaRef) -> Result<Relation> {
         Self::relation(Work::Scan(table), schema, Vec::new())
+    }
+
+    pub(super) fn shared(result: usize, schema: SchemaRef) -> Result<Relation> {
+        Self::relation(Work::Shared(result), schema, Vec::new())
+    }
+
+    pub(super) fn estimated(Relation { plan }: Relation, size: Size) -> Arc<LogicalPlan> {
+        let (name, schema) = (unique_name("step"), Arc::clone(plan.schema()));
+        let node = Arc::new(Self { name, schema, inputs: vec![plan], work: Work::Estimated(size) });
+        Arc::new(LogicalPlan::Extension(logical::Extension { node }))
     }
 
     pub(super) fn stage(stage: BatchStage, schema: SchemaRef, input: Relation) -> Result<Relation> {
@@ -106,6 +122,7 @@ impl UserDefinedLogicalNodeCore for Extension {
 /// Plans the extensions of one run of a query.
 pub(super) struct FlottExtensionPlanner {
     pub tables: Vec<Arc<TableReading>>,
+    pub shared: Vec<Vec<Arc<SharedPartition>>>,
 }
 
 #[async_trait]
@@ -118,13 +135,20 @@ impl ExtensionPlanner for FlottExtensionPlanner {
         inputs: &[Arc<dyn ExecutionPlan>],
         _: &SessionState,
     ) -> DataFusionResult<Option<Arc<dyn ExecutionPlan>>> {
-        Ok(node.as_any().downcast_ref::<Extension>().map(|extension| -> Arc<dyn ExecutionPlan> {
-            let schema = Arc::clone(extension.schema.inner());
-            match &extension.work {
-                Work::Scan(table) => Arc::new(ScanExec::new(Arc::clone(&self.tables[*table]), schema)),
-                Work::BatchStage(stage) => {
-                    Arc::new(StageExec::new(Arc::clone(stage), schema, Arc::clone(&inputs[0])))
-                }
+        let Some(extension) = node.as_any().downcast_ref::<Extension>() else { return Ok(None) };
+        let schema = Arc::clone(extension.schema.inner());
+        Ok(Some(match &extension.work {
+            Work::Scan(table) => Arc::new(ScanExec::new(Arc::clone(&self.tables[*table]), schema)),
+            Work::Shared(result) => {
+                let reader = |rows: &Arc<_>| {
+                    Arc::new(SharedReader { rows: Arc::clone(rows), schema: Arc::clone(&schema) }) as _
+                };
+                let partitions = self.shared[*result].iter().map(reader).collect();
+                Arc::new(StreamingTableExec::try_new(schema, partitions, None, [], false, None)?)
+            }
+            Work::Estimated(size) => Arc::new(EstimatedExec(Arc::clone(&inputs[0]), *size)),
+            Work::BatchStage(stage) => {
+                Arc::new(StageExec::new(Arc::clone(stage), schema, Arc::clone(&inputs[0])))
             }
         }))
     }

@@ -6,8 +6,6 @@
 //! `NOT IN` is a null-aware anti join if it compares one key and has no other condition; otherwise its comparison goes
 //! into the filter, as `IS NOT FALSE`.
 
-use std::sync::Arc;
-
 use datafusion::common::{JoinConstraint, JoinType, NullEquality};
 use datafusion::logical_expr::{self as logical, LogicalPlan};
 use flott_plan::Result;
@@ -17,10 +15,12 @@ use flott_plan::optimize::JoinKeys;
 use flott_plan::plan::{Join, JoinKind};
 
 use super::error::refused;
+use super::estimated::Size;
+use super::extension::Extension;
 use super::relation::Relation;
 use super::scalar;
 
-pub(super) fn lower(left: Relation, right: Relation, join: &Join) -> Result<Relation> {
+pub(super) fn lower(left: Relation, right: Relation, sizes: [Size; 2], join: &Join) -> Result<Relation> {
     let call = |name, arg| function::call(name, vec![arg], &Context::default());
     let mut keys = JoinKeys::split(join.condition.clone(), left.width());
     let mut null_aware = false;
@@ -64,7 +64,7 @@ pub(super) fn lower(left: Relation, right: Relation, join: &Join) -> Result<Rela
         JoinKind::Anti => JoinType::LeftAnti,
     };
     let equality = if nulls_match { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing };
-    let (left, right) = (Arc::new(left.plan), Arc::new(right.plan));
+    let (left, right) = (Extension::estimated(left, sizes[0]), Extension::estimated(right, sizes[1]));
     let joined = logical::Join::try_new(
         left,
         right,

@@ -11,6 +11,7 @@
 
 mod aggregate;
 mod error;
+mod estimated;
 mod extension;
 mod float_sums;
 mod frames;
@@ -26,6 +27,7 @@ mod rules;
 mod scalar;
 mod scan;
 mod session_window;
+mod shared;
 mod sliding;
 mod stage;
 
@@ -33,6 +35,7 @@ use std::sync::Arc;
 
 use flott_plan::Result;
 use flott_plan::context::QueryContext;
+use flott_plan::optimize::share;
 use flott_plan::plan::{Node, Sink};
 use flott_runtime::{JobGraph, NodeSpec};
 
@@ -45,16 +48,17 @@ pub fn takes(sinks: &[Sink]) -> bool {
     !sinks.iter().flat_map(|sink| sink.input.walk()).any(|step| matches!(step.node, Node::MatchRecognize(_)))
 }
 
-/// The job that fills the sinks, whose inputs have been optimised. Planning reads no data.
+/// The job that fills the sinks, whose inputs have been optimised. Planning reads no rows.
 pub fn plan(sinks: &[Sink], context: &QueryContext) -> Result<JobGraph> {
     let resources = Arc::new(Resources::new(context)?);
     let mut graph = JobGraph::new();
     graph.set_all_or_nothing();
     for sink in sinks {
         let mut lowering = Lowering::new(context);
-        let relation = lowering.lower(&sink.input).map_err(|error| error.at(sink.place))?;
+        let relation = lowering.lower(&share(sink.input.clone())?).map_err(|error| error.at(sink.place))?;
         let calls_hosts = context.function_loader.is_used();
-        let query = BatchQuery::new(relation.plan, lowering.tables, Arc::clone(&resources), calls_hosts);
+        let plans = lowering.shared.into_iter().map(|(_, shared)| shared).chain([relation.plan]).collect();
+        let query = BatchQuery::new(plans, lowering.tables, Arc::clone(&resources), calls_hosts);
         let rows = graph.add_source(NodeSpec::new(format!("Query for {}", sink.table.name)), query);
         sink.connect(context)?.writer.add_to(&mut graph, NodeSpec::new(&sink.table.name), rows.forward());
     }

@@ -8,6 +8,7 @@ use datafusion::logical_expr::{self as logical, EmptyRelation, LogicalPlan, Logi
 use flott_plan::context::QueryContext;
 use flott_plan::expr::Expr;
 use flott_plan::lateral::Expansion;
+use flott_plan::optimize::{Estimate, is_same};
 use flott_plan::plan::{Node, Plan, Scan, Sort, Values, Window, WindowKind};
 use flott_plan::windowing::Windowing;
 use flott_plan::{Error, Result};
@@ -18,6 +19,7 @@ use itertools::Itertools;
 use recursive::recursive;
 
 use super::error::refused;
+use super::estimated::Size;
 use super::extension::Extension;
 use super::relation::{Relation, new_schema, unique_name};
 use super::stage::BatchStage;
@@ -28,11 +30,13 @@ pub(super) struct Lowering<'a> {
     context: &'a QueryContext,
     /// What its scans read.
     pub tables: Vec<connector::Scan>,
+    /// What it reads in several places. Each reads only those before it.
+    pub shared: Vec<(Plan, LogicalPlan)>,
 }
 
 impl<'a> Lowering<'a> {
     pub(super) fn new(context: &'a QueryContext) -> Self {
-        Self { context, tables: Vec::new() }
+        Self { context, tables: Vec::new(), shared: Vec::new() }
     }
 
     #[recursive]
@@ -53,7 +57,11 @@ impl<'a> Lowering<'a> {
             Node::Aggregate(grouping) => aggregate::lower(self.lower(&grouping.input)?, grouping),
             Node::Window(window) => self.window(window, plan),
             Node::Over(window) => over::lower(self.lower(&window.input)?, window, plan),
-            Node::Join(pair) => join::lower(self.lower(&pair.left)?, self.lower(&pair.right)?, pair),
+            Node::Join(pair) => {
+                let sizes = [&pair.left, &pair.right].map(|input| self.size_of(input));
+                join::lower(self.lower(&pair.left)?, self.lower(&pair.right)?, sizes, pair)
+            }
+            Node::Shared(input) => self.shared(input),
             Node::Lateral(lateral) => {
                 let expansion = Expansion::new(lateral)?;
                 BatchStage::new(plan, move |batch| expansion.apply(batch)).after(self.lower(&lateral.input)?)
@@ -66,6 +74,24 @@ impl<'a> Lowering<'a> {
             Node::Changelog(step) => Err(step.refused_in_batch_mode()),
             Node::Apply(_) | Node::MatchRecognize(_) => Err(Error::internal("a step has no batch form")),
         }
+    }
+
+    fn size_of(&self, plan: &Plan) -> Size {
+        let estimate = Estimate::of(plan, self.context);
+        Size { rows: estimate.rows as usize, bytes: estimate.bytes(plan) as usize }
+    }
+
+    fn shared(&mut self, plan: &Plan) -> Result<Relation> {
+        let position = match self.shared.iter().position(|(known, _)| is_same(known, plan)) {
+            Some(position) => position,
+            None => {
+                let lowered = self.lower(plan)?.plan;
+                self.shared.push((plan.clone(), lowered));
+                self.shared.len() - 1
+            }
+        };
+        let fields = self.shared[position].1.schema().fields();
+        Extension::shared(position, new_schema(fields.iter().map(|field| field.data_type().clone())))
     }
 
     fn scan(&mut self, scan: &Scan) -> Result<Relation> {

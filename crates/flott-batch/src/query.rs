@@ -20,9 +20,11 @@ use super::extension::FlottExtensionPlanner;
 use super::instances::with_instances;
 use super::resources::{Engine, Resources};
 use super::scan::TableReading;
+use super::shared::SharedPartition;
 
 pub(super) struct BatchQuery {
-    plan: LogicalPlan,
+    /// Its shared results, and last its own.
+    plans: Vec<LogicalPlan>,
     tables: Vec<connector::Scan>,
     resources: Arc<Resources>,
     /// Whether it may call functions in Java or Python.
@@ -41,12 +43,12 @@ struct QueryExecution {
 
 impl BatchQuery {
     pub(super) fn new(
-        plan: LogicalPlan,
+        plans: Vec<LogicalPlan>,
         tables: Vec<connector::Scan>,
         resources: Arc<Resources>,
         calls_hosts: bool,
     ) -> Self {
-        Self { plan, tables, resources, calls_hosts, run: Mutex::default() }
+        Self { plans, tables, resources, calls_hosts, run: Mutex::default() }
     }
 }
 
@@ -73,15 +75,19 @@ impl Source for BatchQuery {
         let engine = self.resources.engine()?;
         let session =
             self.resources.session(&engine, tables.iter().filter_map(|table| table.bytes).collect());
-        let planner =
-            DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(FlottExtensionPlanner {
-                tables: tables.clone(),
-            })]);
-        let mut plan = futures::executor::block_on(planner.create_physical_plan(&self.plan, &session))
-            .map_err(unwrap)?;
-        if self.calls_hosts {
-            plan = with_instances(plan, self.resources.parallelism()).map_err(unwrap)?;
+        let (mut shared, mut last) = (Vec::new(), None);
+        for logical in &self.plans {
+            shared.extend(last.as_ref().map(SharedPartition::all_of));
+            let extensions = FlottExtensionPlanner { tables: tables.clone(), shared: shared.clone() };
+            let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(extensions)]);
+            let mut plan = futures::executor::block_on(planner.create_physical_plan(logical, &session))
+                .map_err(unwrap)?;
+            if self.calls_hosts {
+                plan = with_instances(plan, self.resources.parallelism()).map_err(unwrap)?;
+            }
+            last = Some(plan);
         }
+        let plan = last.ok_or_else(|| Error::internal("a batch query has no plan"))?;
         let partitions = plan.output_partitioning().partition_count();
         let run = QueryExecution { plan, context: session.task_ctx(), tables, engine };
         *lock(&self.run) = Some(run);

@@ -13,7 +13,6 @@ use datafusion::physical_optimizer::combine_partial_final_agg::CombinePartialFin
 use datafusion::physical_optimizer::enforce_distribution::EnforceDistribution;
 use datafusion::physical_optimizer::enforce_sorting::EnforceSorting;
 use datafusion::physical_optimizer::ensure_coop::EnsureCooperative;
-use datafusion::physical_optimizer::join_selection::JoinSelection;
 use datafusion::physical_optimizer::limit_pushdown::LimitPushdown;
 use datafusion::physical_optimizer::output_requirements::OutputRequirements;
 use datafusion::physical_optimizer::sanity_checker::SanityCheckPlan;
@@ -25,11 +24,12 @@ use datafusion::physical_plan::projection::{ProjectionExec, all_columns, try_emb
 pub(super) fn all() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     vec![
         Arc::new(OutputRequirements::new_add_mode()),
-        Arc::new(JoinSelection::new()),
-        Arc::new(CopyOnlyWhatIsRead),
+        Arc::new(super::estimated::ChooseBuildSides),
         Arc::new(EnforceDistribution::new()),
         Arc::new(CombinePartialFinalAggregate::new()),
         Arc::new(EnforceSorting::new()),
+        // Not before: a sort that is pushed into a join with a projection takes the wrong column.
+        Arc::new(CopyOnlyWhatIsRead),
         Arc::new(OutputRequirements::new_remove_mode()),
         Arc::new(LimitPushdown::new()),
         Arc::new(EnsureCooperative::new()),

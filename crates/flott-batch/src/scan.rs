@@ -6,8 +6,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::SchemaRef;
-use datafusion::common::Statistics;
-use datafusion::common::stats::Precision;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -21,9 +19,6 @@ use tokio::sync::Notify;
 
 use super::error::wrap;
 use super::stage::plain_properties;
-
-/// A guess, which only ranks the sides of joins.
-const BYTES_PER_ROW: u64 = 32;
 
 /// How often a partition counts what it has done of a split.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -108,16 +103,6 @@ impl ExecutionPlan for ScanExec {
         _: Vec<Arc<dyn ExecutionPlan>>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         Ok(self)
-    }
-
-    fn partition_statistics(&self, partition: Option<usize>) -> DataFusionResult<Arc<Statistics>> {
-        let mut statistics = Statistics::new_unknown(&self.schema());
-        if let Some(bytes) = self.table.bytes {
-            let bytes = bytes / partition.map_or(1, |_| self.table.partitions as u64);
-            statistics.num_rows = Precision::Inexact(bytes.div_ceil(BYTES_PER_ROW) as usize);
-            statistics.total_byte_size = Precision::Inexact(bytes as usize);
-        }
-        Ok(Arc::new(statistics))
     }
 
     fn execute(&self, _: usize, context: Arc<TaskContext>) -> DataFusionResult<SendableRecordBatchStream> {

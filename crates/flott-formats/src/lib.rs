@@ -201,6 +201,11 @@ trait Codec: Send + Sync {
         Vec::new()
     }
 
+    /// Those of a file, if it says.
+    fn rows(&self, _file: &InputFile) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     fn cut(&self, file: &InputFile, piece_bytes: u64) -> Result<Vec<Range<u64>>> {
         records::cut_lines(file, piece_bytes, &Default::default())
     }
@@ -291,6 +296,15 @@ impl Format {
     /// A CSV file of several pieces is read through once to find its quotes.
     pub fn cut(&self, file: &InputFile, piece_bytes: u64) -> Result<Vec<Range<u64>>> {
         self.codec.cut(file, piece_bytes.max(1))
+    }
+
+    /// The rows of a file by its footer, or else a guess from its size.
+    pub fn estimated_rows(&self, file: &InputFile) -> Result<u64> {
+        let value_bytes = if self.name.ends_with("json") { 20 } else { 8 };
+        Ok(self
+            .codec
+            .rows(file)?
+            .unwrap_or(file.size().div_ceil(value_bytes * self.schema.len().max(1) as u64)))
     }
 
     /// Starts on a piece from [`Format::cut`], or goes on with it from a position.

@@ -43,6 +43,8 @@ pub struct QueryContext {
     pub stored_names: StoredNames,
     /// The sources that planning has opened so far, for `EXPLAIN`.
     pub opened: OpenedSources,
+    /// How many rows each table has that an estimate has asked for, if its connector can tell.
+    pub table_rows: RefCell<BTreeMap<String, Option<u64>>>,
     /// What [`QueryContext::warn`] has gathered.
     pub warnings: RefCell<Vec<String>>,
 }

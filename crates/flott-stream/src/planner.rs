@@ -73,7 +73,9 @@ impl<'a> StreamPlanner<'a> {
             Node::SetOperation(operation) if operation.kind == SetKind::Union && operation.all => Ok(
                 union::plan(operation.inputs.iter().map(|input| self.lower(input)).collect::<Result<_>>()?),
             ),
-            Node::SetOperation(_) | Node::Apply(_) => Err(Error::internal("the plan was not optimised")),
+            Node::SetOperation(_) | Node::Apply(_) | Node::Shared(_) => {
+                Err(Error::internal("the plan was not optimised"))
+            }
             Node::Join(step) => join::plan(self, step),
             Node::TemporalJoin(step) => join::plan_temporal(self, step),
             Node::Changelog(step) => changelog::plan(self, step),

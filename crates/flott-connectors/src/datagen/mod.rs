@@ -75,6 +75,10 @@ impl ScanSource for Generated {
     fn estimated_bytes(&self) -> Result<Option<u64>> {
         Ok(self.rows.map(|rows| rows.saturating_mul(self.row_bytes() as u64)))
     }
+
+    fn estimated_rows(&self) -> Result<Option<u64>> {
+        Ok(self.rows)
+    }
 }
 
 impl Generated {

@@ -234,6 +234,17 @@ impl ScanSource for FileScan {
     fn estimated_bytes(&self) -> Result<Option<u64>> {
         Ok(Some(self.list()?.wanted.iter().map(|file| file.size).sum()))
     }
+
+    /// The largest file stands for all.
+    fn estimated_rows(&self) -> Result<Option<u64>> {
+        let files = self.list()?.wanted;
+        let Some(largest) = files.iter().filter(|file| file.size > 0).max_by_key(|file| file.size) else {
+            return Ok(Some(0));
+        };
+        let rows = self.table.format.estimated_rows(&self.table.file_system.input(largest.clone()))?;
+        let bytes: u64 = files.iter().map(|file| file.size).sum();
+        Ok(Some((rows as f64 * bytes as f64 / largest.size as f64) as u64))
+    }
 }
 
 impl Source for FileScan {

@@ -111,6 +111,10 @@ impl Codec for Parquet {
         true
     }
 
+    fn rows(&self, file: &InputFile) -> Result<Option<u64>> {
+        Ok(footer::read(file)?.arrow.metadata().file_metadata().num_rows().try_into().ok())
+    }
+
     fn cut(&self, file: &InputFile, piece_bytes: u64) -> Result<Vec<Range<u64>>> {
         read::cut(file, piece_bytes)
     }

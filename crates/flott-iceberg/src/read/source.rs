@@ -62,6 +62,8 @@ pub(super) struct TableScan {
     query: Arc<Query>,
     /// What the last plan reads, or `u64::MAX` before the first.
     planned_bytes: AtomicU64,
+    /// The rows of the files that it reads, deleted ones too.
+    planned_rows: AtomicU64,
 }
 
 struct Plan {
@@ -74,7 +76,7 @@ struct Plan {
 
 impl TableScan {
     pub(super) fn new(query: Query) -> Self {
-        Self { query: Arc::new(query), planned_bytes: u64::MAX.into() }
+        Self { query: Arc::new(query), planned_bytes: u64::MAX.into(), planned_rows: 0.into() }
     }
 
     /// What comes after `earlier`, or from the start.
@@ -178,6 +180,8 @@ impl TableScan {
     fn combine(&self, files: &[PlannedFile], table: &Table, parallelism: usize) -> Vec<Split> {
         let bytes = files.iter().map(|file| file.task.length()).fold(0, u64::saturating_add);
         self.planned_bytes.store(bytes, Ordering::Relaxed);
+        let rows = files.iter().map(|file| file.task.file.rows).fold(0, u64::saturating_add);
+        self.planned_rows.store(rows, Ordering::Relaxed);
         // A split has one watermark, so a second file in it could come late.
         let combined = match self.query.request.ordered {
             true => files.iter().map(|file| vec![file.task.clone()]).collect(),
@@ -263,6 +267,10 @@ impl ScanSource for TableScan {
             self.plan(None, 1)?;
         }
         Ok(Some(self.planned_bytes.load(Ordering::Relaxed)).filter(|&bytes| bytes < u64::MAX))
+    }
+
+    fn estimated_rows(&self) -> Result<Option<u64>> {
+        Ok(self.estimated_bytes()?.map(|_| self.planned_rows.load(Ordering::Relaxed)))
     }
 
     fn explain(&self, parallelism: usize) -> Result<Option<String>> {

@@ -18,6 +18,7 @@ const SETTINGS: &str = "
     table.exec.state.ttl table.exec.source.* table.exec.sink.* table.exec.mini-batch.* table.exec.emit.*
     table.exec.sort.* table.exec.async-* table.exec.resource.default-parallelism table.exec.legacy-cast-behaviour
     table.exec.*.enabled table.optimizer.*.enabled table.optimizer.*.strategy table.optimizer.*.threshold
+    table.optimizer.join-reorder-enabled
     table.optimizer.distinct-agg.split.bucket-num table.display.max-column-width table.generated-code.max-*
     state.checkpoint-storage
     table.dml-sync table.local-time-zone table.sql-dialect table.builtin-*-name table.catalog-store.kind

@@ -80,6 +80,12 @@ impl ConnectedSource {
         self.source.lookup()
     }
 
+    /// About how many rows the whole table has. This may do I/O.
+    pub fn estimated_rows(mut self) -> Result<Option<u64>> {
+        (self.scan.projection, self.scan.filters, self.opened) = Default::default();
+        Ok(self.open(false, None)?.0.estimated_rows()?)
+    }
+
     /// A source of the stored columns that the scan needs, and how to make its rows and watermarks of them.
     pub fn open(&self, ordered: bool, limit: Option<u64>) -> Result<(connector::Scan, Reading)> {
         let table = &self.scan.table;

@@ -5,34 +5,53 @@
 
 mod build;
 mod correlation;
+mod cross_joins;
+mod estimate;
 mod fields;
 mod filters;
 mod join_order;
 mod keys;
 mod projections;
 mod prune;
+mod semi_joins;
 mod sets;
+mod sharing;
 mod subquery;
 
+pub use estimate::Estimate;
+use flott_table::PlanVersion;
 use flott_table::types::Parts;
 pub use keys::JoinKeys;
 use recursive::recursive;
+pub use sharing::{is_same, share};
 
 use crate::Result;
 use crate::context::QueryContext;
 use crate::expr::Expr;
 use crate::plan::{Aggregate, EmptyTotal, Node, Plan};
 
+/// Whether a stream's joins may be reordered so that none is a cross join.
+pub const JOIN_REORDER: &str = "table.optimizer.join-reorder-enabled";
+
 /// A plan with the same columns and rows, in the form that the executors take.
 pub fn optimize(plan: Plan, context: &QueryContext) -> Result<Plan> {
-    let plan = normalize(projections::merge(plan, context.functions.version)?)?;
-    let mut plan = filters::push(plan, Vec::new(), context.batch)?;
-    if context.batch {
-        plan = filters::push(join_order::avoid_cross_joins(plan)?, Vec::new(), context.batch)?;
+    let (batch, version) = (context.batch, context.functions.version);
+    let protect = |plan| if batch { sharing::protect(plan) } else { Ok(plan) };
+    // A subquery's rewrite may copy its outer query.
+    let plan = protect(normalize(projections::merge(protect(plan)?, version)?)?)?;
+    let mut plan = filters::push(plan, Vec::new(), batch)?;
+    // Each process of a cluster plans for itself, and a stream's state belongs to one order. Sizes would differ.
+    if batch && context.settings.get(flott_runtime::keys::HOSTS).is_none() {
+        plan = semi_joins::push(join_order::reorder(plan, context)?, context)?;
+    } else if batch || (version > PlanVersion::V1 && context.settings.flag(JOIN_REORDER)? == Some(true)) {
+        plan = filters::push(cross_joins::avoid_cross_joins(plan)?, Vec::new(), batch)?;
     }
-    let mut plan = projections::merge(prune::prune(plan, context.batch), context.functions.version)?;
+    if batch {
+        plan = semi_joins::deduplicate(plan)?;
+    }
+    let mut plan = projections::merge(prune::prune(plan, batch), version)?;
     fields::note(&mut plan, Parts::All);
-    Ok(plan)
+    if batch { sharing::unwrap(plan) } else { Ok(plan) }
 }
 
 /// Folds constants, and spells each step in the fewer kinds that the executors have.

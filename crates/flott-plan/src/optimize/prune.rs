@@ -63,6 +63,10 @@ impl Pruner {
                 union.inputs = union.inputs.drain(..).map(|input| self.exactly(input, needed)).collect();
                 return (Plan::new(node).at(place), needed.iter().copied().collect());
             }
+            Node::Shared(input) => {
+                **input = self.exactly(std::mem::replace(input, Plan::unit()), &(0..width).collect());
+                return (Plan::new(node).at(place), (0..width).collect());
+            }
             Node::MatchRecognize(_) => (0, (0..width).collect()),
             Node::Join(join) if matches!(join.kind, JoinKind::Semi | JoinKind::Anti) => (width, Vec::new()),
             _ => (input_width, (input_width..width).collect()),

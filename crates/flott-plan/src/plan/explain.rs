@@ -99,6 +99,7 @@ impl Plan {
                 list(&lateral.args, input),
                 lateral.condition.iter().map(|condition| format!(" ON {condition}")).join("")
             ),
+            Node::Shared(_) => "Shared".to_owned(),
             Node::Changelog(step) => format!("{}: {}", step.name(), step.mapping()),
             Node::SetOperation(operation) => {
                 format!("{:?}{}", operation.kind, if operation.all { " all" } else { "" })

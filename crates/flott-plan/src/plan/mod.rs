@@ -177,6 +177,7 @@ macro_rules! parts {
                     | Node::Over(Over { input, .. })
                     | Node::Lateral(Lateral { input, .. })
                     | Node::Changelog(Changelog { input, .. })
+                    | Node::Shared(input)
                     | Node::Sort(Sort { input, .. }) => vec![input],
                     Node::Join(Join { left, right, .. })
                     | Node::Apply(Apply { left, right, .. })
@@ -232,7 +233,9 @@ macro_rules! parts {
                         }
                         exprs
                     }
-                    Node::Scan(_) | Node::Window(_) | Node::SetOperation(_) | Node::Changelog(_) => Vec::new(),
+                    Node::Scan(_) | Node::Window(_) | Node::SetOperation(_) | Node::Changelog(_) | Node::Shared(_) => {
+                        Vec::new()
+                    }
                 }
             }
         }

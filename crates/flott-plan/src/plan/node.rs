@@ -42,6 +42,8 @@ pub enum Node {
     MatchRecognize(Box<MatchRecognize>),
     /// Turns codes into kinds of change, or back.
     Changelog(Changelog),
+    /// Its input, which is computed once for all equal steps. Only `optimize::share` leaves one in a plan.
+    Shared(Box<Plan>),
 }
 
 /// Rows of expressions that read no column. `SELECT` without `FROM` reads one row with no fields.

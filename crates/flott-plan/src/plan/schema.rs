@@ -33,6 +33,7 @@ pub(super) fn columns(node: &Node) -> Vec<Column> {
             project.exprs.iter().zip(&project.names).map(column).collect()
         }
         Node::Filter(filter) => of(&filter.input, false).collect(),
+        Node::Shared(input) => of(input, false).collect(),
         Node::Sort(sort) => of(&sort.input, false).collect(),
         Node::Aggregate(aggregate) => of_aggregate(aggregate),
         Node::Window(window) => {

@@ -38,6 +38,7 @@ const ACTED_ON: &[(&str, Takes)] = &[
     (TIME_ZONE, Takes::Text),
     (TABLE_PARALLELISM, Takes::Number),
     (SYNCHRONOUS, Takes::Flag),
+    (flott_plan::optimize::JOIN_REORDER, Takes::Flag),
     (GATEWAY_MAX_JOBS, Takes::Number),
     (GATEWAY_MEMORY_LIMIT, Takes::Size),
     (GATEWAY_WAITS_FOR_BOUNDED, Takes::Flag),

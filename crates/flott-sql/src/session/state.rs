@@ -165,6 +165,7 @@ impl SessionState {
             inferred: self.script.inferred.clone(),
             stored_names: Default::default(),
             opened: Default::default(),
+            table_rows: Default::default(),
             warnings: Default::default(),
         })
     }

@@ -10,7 +10,7 @@ use flott_sql::{ScalarFunction, Session};
 use itertools::Itertools;
 
 /// A session with the table `numbers` of `n` from 1 to `rows`.
-fn numbers(rows: i64, parallelism: usize) -> Session {
+pub(crate) fn numbers(rows: i64, parallelism: usize) -> Session {
     let mut session = Session::new();
     session.set("execution.runtime-mode", "batch").unwrap();
     session.set("parallelism.default", &parallelism.to_string()).unwrap();
@@ -25,7 +25,7 @@ fn numbers(rows: i64, parallelism: usize) -> Session {
 }
 
 #[track_caller]
-fn integers(session: &mut Session, query: &str) -> Vec<Vec<i64>> {
+pub(crate) fn integers(session: &mut Session, query: &str) -> Vec<Vec<i64>> {
     let integers = |row: Vec<Value>| row.iter().map(|value| value.as_integer().unwrap()).collect();
     session.query(query).unwrap().values().into_iter().map(integers).collect()
 }

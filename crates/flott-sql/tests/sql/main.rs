@@ -10,6 +10,7 @@ mod firing;
 mod handles;
 mod hot_keys;
 mod nesting;
+mod planning;
 mod sources;
 mod statements;
 mod stored;

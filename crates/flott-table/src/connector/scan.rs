@@ -21,6 +21,11 @@ pub trait ScanSource: Source<Record = ChangeBatch, Reader: Send> {
         Ok(None)
     }
 
+    /// About how many rows it reads, to order joins by. This may do I/O.
+    fn estimated_rows(&self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     /// What `EXPLAIN` says of the input that so many workers would read. This may do I/O.
     fn explain(&self, _parallelism: usize) -> Result<Option<String>> {
         Ok(None)
@@ -47,6 +52,9 @@ pub trait AnyScanSource:
 {
     /// See [`ScanSource::estimated_bytes`].
     fn estimated_bytes(&self) -> Result<Option<u64>>;
+
+    /// See [`ScanSource::estimated_rows`].
+    fn estimated_rows(&self) -> Result<Option<u64>>;
 
     /// See [`ScanSource::explain`].
     fn explain(&self, parallelism: usize) -> Result<Option<String>>;
@@ -100,6 +108,10 @@ impl<S: ScanSource> EncodedSource<S> {
 impl<S: ScanSource> AnyScanSource for EncodedSource<S> {
     fn estimated_bytes(&self) -> Result<Option<u64>> {
         self.source.estimated_bytes()
+    }
+
+    fn estimated_rows(&self) -> Result<Option<u64>> {
+        self.source.estimated_rows()
     }
 
     fn explain(&self, parallelism: usize) -> Result<Option<String>> {

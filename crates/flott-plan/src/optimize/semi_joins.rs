@@ -1,0 +1,100 @@
+//! Semi and anti joins in batch mode.
+
+use recursive::recursive;
+
+use super::JoinKeys;
+use super::build::{call, shifted};
+use super::estimate::Estimate;
+use crate::Result;
+use crate::context::QueryContext;
+use crate::expr::{Effect, Expr};
+use crate::plan::{Join, JoinKind, Node, Plan};
+
+/// Gives each key of the right side once, since a join visits every pair of rows with the same key.
+#[recursive]
+pub(super) fn deduplicate(plan: Plan) -> Result<Plan> {
+    let mut plan = plan.map_inputs(deduplicate)?;
+    let Node::Join(join @ Join { kind: JoinKind::Semi | JoinKind::Anti, .. }) = &mut plan.node else {
+        return Ok(plan);
+    };
+    let condition = match &mut join.null_aware {
+        Some(compared) if join.condition == Expr::boolean(true) => compared,
+        Some(_) => return Ok(plan),
+        None => &mut join.condition,
+    };
+    let keys = JoinKeys::split(condition.clone(), join.left.width());
+    let is_plain = keys.right.iter().all(|key| !key.kind().is_nested() && !key.kind().is_floating());
+    if keys.right.is_empty() || !keys.rest.is_empty() || !is_plain || is_grouped_by(&join.right, &keys.right)
+    {
+        return Ok(plan);
+    }
+    *join.right = std::mem::replace(&mut *join.right, Plan::unit()).aggregate(keys.right, Vec::new());
+    let pairs = keys.left.into_iter().zip(join.right.columns()).zip(keys.null_safe);
+    let equal = |((own, other), null_safe)| {
+        call(if null_safe { "IS NOT DISTINCT FROM" } else { "=" }, [own, shifted(other, join.left.width())])
+    };
+    *condition = Expr::and(pairs.map(equal).collect::<Result<Vec<_>>>()?);
+    Ok(plan)
+}
+
+/// Whether no two rows have the same `keys`.
+#[recursive]
+fn is_grouped_by(plan: &Plan, keys: &[Expr]) -> bool {
+    match &plan.node {
+        Node::Aggregate(aggregate) => {
+            (0..aggregate.keys.len()).all(|key| keys.iter().any(|own| own.as_column() == Some(key)))
+        }
+        Node::Filter(filter) => is_grouped_by(&filter.input, keys),
+        Node::Project(project) => is_grouped_by(
+            &project.input,
+            &keys.iter().map(|key| key.clone().substitute(&project.exprs)).collect::<Vec<_>>(),
+        ),
+        _ => false,
+    }
+}
+
+/// Moves each below the inner joins on its left, to an input that has all that it tests and no more rows.
+#[recursive]
+pub(super) fn push(plan: Plan, context: &QueryContext) -> Result<Plan> {
+    let plan = plan.map_inputs(|input| push(input, context))?;
+    match plan.node {
+        Node::Join(join @ Join { kind: JoinKind::Semi | JoinKind::Anti, null_aware: None, .. })
+            if join.condition.effect() == Effect::Harmless =>
+        {
+            Ok(sink(join, context)?.at(plan.place))
+        }
+        _ => Ok(plan),
+    }
+}
+
+#[recursive]
+fn sink(mut semi: Join, context: &QueryContext) -> Result<Plan> {
+    let (width, read) = (semi.left.width(), semi.condition.columns());
+    let rows = |plan: &Plan| Estimate::of(plan, context).rows;
+    // The input to go to, and the position there of each of the left's columns that it has.
+    let target: Option<(usize, Vec<Option<usize>>)> = match &semi.left.node {
+        Node::Project(project) if project.exprs.iter().all(|expr| expr.as_column().is_some()) => {
+            Some((0, project.exprs.iter().map(Expr::as_column).collect()))
+        }
+        Node::Join(Join { left, right, kind: JoinKind::Inner, .. }) => {
+            let sides = [(left, 0..left.width()), (right, left.width()..width)].into_iter().enumerate();
+            let mut sides = sides.filter(|(_, (input, own))| {
+                read.range(..width).all(|column| own.contains(column)) && rows(input) <= rows(&semi.left)
+            });
+            sides.next().map(|(side, (_, own))| {
+                (side, (0..width).map(|column| column.checked_sub(own.start)).collect())
+            })
+        }
+        _ => None,
+    };
+    let Some((side, positions)) = target else { return Ok(Plan::new(Node::Join(semi))) };
+    let mut above = std::mem::replace(&mut *semi.left, Plan::unit());
+    let input = above.node.inputs_mut().swap_remove(side);
+    let moved = |column: usize| {
+        positions.get(column).map_or_else(|| column - width + input.width(), |own| own.unwrap_or(0))
+    };
+    semi.condition = semi.condition.remap(moved);
+    *semi.left = std::mem::replace(input, Plan::unit());
+    *input = sink(semi, context)?;
+    Ok(above)
+}

@@ -1,0 +1,195 @@
+//! The order of joins, semi joins, and what a query uses twice.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fastrand::Rng;
+use flott_sql::types::{Kind, Value};
+use flott_sql::{ScalarFunction, Session};
+use itertools::Itertools;
+
+use crate::batch::{integers, numbers};
+
+type Row = [Option<i64>; 2];
+/// A condition's text, and whether it is true of one row of each table.
+type Condition = (String, Box<dyn Fn(&[Row]) -> bool>);
+
+fn random_rows(random: &mut Rng) -> Vec<Row> {
+    (0..random.usize(1..7))
+        .map(|_| [(); 2].map(|()| Some(random.i64(0..4)).filter(|n| *n < 3 || random.bool())))
+        .collect()
+}
+
+fn random_condition(random: &mut Rng, tables: usize, other: &[Row]) -> Condition {
+    let [(t, c), (u, d)] = [(); 2].map(|()| (random.usize(..tables), random.usize(..2)));
+    let compared = |operator: &str, holds: fn(i64, i64) -> bool| -> Condition {
+        let test = move |rows: &[Row]| rows[t][c].zip(rows[u][d]).is_some_and(|(a, b)| holds(a, b));
+        (format!("t{t}.c{c} {operator} t{u}.c{d}"), Box::new(test))
+    };
+    let values = other.iter().map(|row| row[d]).collect_vec();
+    match random.u8(..12) {
+        0 => compared("<", |a, b| a < b),
+        1 => compared("= 1 +", |a, b| a == b + 1),
+        2 => (
+            format!("t{t}.c{c} IS NOT DISTINCT FROM t{u}.c{d}"),
+            Box::new(move |rows| rows[t][c] == rows[u][d]),
+        ),
+        3 => (
+            format!("((t{t}.c{c} = 0 AND t{u}.c{d} = 1) OR (t{t}.c{c} = 2 AND t{u}.c{d} = 0))"),
+            Box::new(move |rows| matches!((rows[t][c], rows[u][d]), (Some(0), Some(1)) | (Some(2), Some(0)))),
+        ),
+        4 => (
+            format!("t{t}.c{c} IN (SELECT c{d} FROM other)"),
+            Box::new(move |rows| rows[t][c].is_some() && values.contains(&rows[t][c])),
+        ),
+        5 => (
+            format!("NOT EXISTS (SELECT * FROM other WHERE other.c{d} = t{t}.c{c})"),
+            Box::new(move |rows| rows[t][c].is_none() || !values.contains(&rows[t][c])),
+        ),
+        6 => (
+            format!("t{t}.c{c} NOT IN (SELECT c{d} FROM other)"),
+            Box::new(move |rows| {
+                rows[t][c].is_some() && !values.contains(&None) && !values.contains(&rows[t][c])
+            }),
+        ),
+        _ => compared("=", |a, b| a == b),
+    }
+}
+
+#[test]
+fn joins_in_any_order_give_the_rows_of_nested_loops() {
+    let text = |value: &Option<i64>| value.map_or("CAST(NULL AS INT)".to_owned(), |n| n.to_string());
+    let view = |name: &str, rows: &[Row]| {
+        let rows = rows.iter().map(|row| format!("({})", row.iter().map(text).join(", ")));
+        format!("CREATE VIEW {name} (c0, c1) AS VALUES {};\n", rows.format(", "))
+    };
+    for seed in 0..150 {
+        let mut random = Rng::with_seed(seed);
+        let (other, tables) = (
+            random_rows(&mut random),
+            (0..random.usize(2..6)).map(|_| random_rows(&mut random)).collect_vec(),
+        );
+        let conditions = (0..random.usize(1..6))
+            .map(|_| random_condition(&mut random, tables.len(), &other))
+            .collect_vec();
+        let script = format!(
+            "SET 'execution.runtime-mode' = 'batch';\n{}{}SELECT * FROM {} WHERE {}",
+            view("other", &other),
+            tables.iter().enumerate().map(|(table, rows)| view(&format!("t{table}"), rows)).join(""),
+            (0..tables.len()).map(|table| format!("t{table}")).join(", "),
+            conditions.iter().map(|(text, _)| text).join(" AND ")
+        );
+        let kept = tables
+            .into_iter()
+            .multi_cartesian_product()
+            .filter(|rows| conditions.iter().all(|(_, holds)| holds(rows)));
+        let found =
+            Session::new().query(&script).unwrap_or_else(|error| panic!("{error}\n{script}")).values();
+        let found = found.iter().map(|row| row.iter().map(Value::as_integer).collect_vec());
+        assert_eq!(
+            found.sorted().collect_vec(),
+            kept.map(|rows| rows.concat()).sorted().collect_vec(),
+            "{script}"
+        );
+    }
+}
+
+fn with_sequences(mut session: Session, sizes: &[(&str, i64)]) -> Session {
+    for (name, rows) in sizes {
+        session.run(&format!("CREATE TABLE {name} WITH ('fields.n.end' = '{rows}') LIKE numbers")).unwrap();
+    }
+    session
+}
+
+#[test]
+fn a_chain_of_joins_holds_only_its_small_tables() {
+    let mut session = with_sequences(numbers(1_000_000, 2), &[("docks", 5), ("bikes", 1000)]);
+    session.set("flott.batch.memory-limit", "8 mb").unwrap();
+    let query = "SELECT COUNT(*) FROM (SELECT MOD(n, 5) + 1 AS dock, MOD(n, 1000) + 1 AS bike FROM numbers)
+        JOIN docks ON dock = docks.n JOIN bikes ON bike = bikes.n";
+    assert_eq!(integers(&mut session, query), [[1_000_000]]);
+}
+
+#[test]
+fn the_join_that_leaves_the_fewest_rows_comes_first() {
+    let mut session = with_sequences(numbers(100_000, 1), &[("many", 1000), ("few", 1000)]);
+    let plan = session.explain("SELECT 1 FROM numbers a, many, few WHERE MOD(a.n, 7) IS NOT NULL AND a.n = many.n AND a.n + 1 = few.n AND few.n = 3").unwrap();
+    assert!(plan.find("Scan few") < plan.find("Scan many") && plan.contains("Scan few"), "{plan}");
+}
+
+#[test]
+fn a_condition_that_may_fail_sees_only_the_rows_that_earlier_joins_leave() {
+    let mut session = numbers(10_000, 2);
+    let query = "SELECT COUNT(*) FROM (VALUES (1, '7'), (-1, 'junk')) AS t(id, s) JOIN numbers ON id = n
+        JOIN (VALUES (7)) AS u(m) ON CAST(s AS INT) = m";
+    assert_eq!(integers(&mut session, query), [[1]]);
+}
+
+#[test]
+fn a_semi_join_does_not_visit_every_pair_of_equal_keys() {
+    let mut session = numbers(400_000, 2);
+    for (test, kept) in [
+        ("MOD(n, 2) IN (SELECT MOD(n, 2) FROM numbers)", 400_000),
+        ("MOD(n, 3) NOT IN (SELECT MOD(n, 2) FROM numbers)", 133_333),
+        ("NOT EXISTS (SELECT * FROM numbers b WHERE MOD(b.n, 2) = MOD(a.n, 4))", 200_000),
+    ] {
+        assert_eq!(integers(&mut session, &format!("SELECT COUNT(*) FROM numbers a WHERE {test}")), [[kept]]);
+    }
+}
+
+#[test]
+fn a_stream_has_no_cross_join_if_its_joins_may_be_reordered() {
+    let mut session = numbers(5000, 2);
+    session
+        .run(
+            "SET 'execution.runtime-mode' = 'streaming'; SET 'table.optimizer.join-reorder-enabled' = 'true'",
+        )
+        .unwrap();
+    let query = "SELECT a.n, b.n FROM numbers a, numbers b, numbers c WHERE a.n = c.n AND b.n = c.n + 1 AND c.n * b.n = 6";
+    let plan = session.explain(query).unwrap();
+    assert!(
+        plan.lines()
+            .filter(|line| line.trim_start().starts_with("Inner join"))
+            .map(|line| line.contains(" = "))
+            .eq([true; 2]),
+        "{plan}"
+    );
+    assert_eq!(integers(&mut session, query), [[2, 3]]);
+}
+
+#[test]
+fn a_view_that_is_used_twice_has_the_same_rows_in_both_places() {
+    let mut session = numbers(100_000, 2);
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counted = Arc::clone(&calls);
+    let root = ScalarFunction::new([Kind::BigInt], Kind::Double, move |args| {
+        counted.fetch_add(1, Ordering::Relaxed);
+        Ok(Value::Float((args[0].as_integer().unwrap() as f64).sqrt()))
+    });
+    session.create_scalar_function("root", root);
+    // Each place filters the view in its own way, and reads other columns.
+    let takings = "WITH takings AS (SELECT MOD(n, 200) AS shop, SUM(root(n)) AS total, MAX(n) AS last_n FROM numbers GROUP BY MOD(n, 200))
+        SELECT COUNT(a.last_n) FROM takings a JOIN takings b ON a.total = b.total WHERE a.shop < 150 AND b.shop >= 50";
+    assert_eq!(integers(&mut session, takings), [[100]]);
+    assert_eq!(calls.load(Ordering::Relaxed), 100_000);
+    for (view, rows) in [
+        ("SELECT n, RAND() AS x FROM numbers", 100_000),
+        ("SELECT n, 1 AS x FROM numbers LIMIT 30000", 30_000),
+    ] {
+        let query = format!(
+            "WITH v AS ({view}) SELECT COUNT(*) FROM v a, (SELECT n, -x AS y FROM v) b WHERE a.n = b.n AND a.x = -b.y"
+        );
+        assert_eq!(integers(&mut session, &query), [[rows]]);
+    }
+    let written_twice = "SELECT COUNT(*) FROM (SELECT n, UUID() AS x FROM numbers) a JOIN (SELECT n, UUID() AS x FROM numbers) b ON a.x = b.x";
+    assert_eq!(integers(&mut session, written_twice), [[0]]);
+}
+
+#[test]
+fn a_shared_result_that_is_larger_than_the_memory_is_read_from_disk() {
+    let mut session = numbers(1_000_000, 2);
+    session.set("flott.batch.memory-limit", "6 mb").unwrap();
+    let query = "WITH v AS (SELECT n, RAND_INTEGER(1000) AS x FROM numbers)
+        SELECT COUNT(*), SUM(n), SUM(x) FROM (SELECT n, x FROM v UNION ALL SELECT n, -x FROM v)";
+    assert_eq!(integers(&mut session, query), [[2_000_000, 1_000_000 * 1_000_001, 0]]);
+}
