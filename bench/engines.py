@@ -52,7 +52,7 @@ def duckdb(statements: str) -> Command:
 
 
 def ask_duckdb(statements: str) -> str:
-    return subprocess.run(duckdb(statements), check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(duckdb(statements), check=True, capture_output=True, text=True).stdout
 
 
 def duckdb_lines(files: Path) -> str:

@@ -32,6 +32,7 @@ import soak
 import start_up
 import tile_reprojection
 import tile_server
+import tpc
 import word_count
 
 BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
@@ -49,6 +50,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "scattered-keys": lambda options: large_state.scattered_keys(options.repeats),
     "incremental": lambda _: incremental.after_a_small_change(),
     "batch-sql": lambda options: batch_sql.against_duckdb(options.repeats),
+    "tpc": lambda options: tpc.against_duckdb(options.suites, options.scale, options.repeats),
     "workers": lambda options: scaling.one_worker_to_two(options.events, options.repeats),
     "traffic": lambda options: scaling.traffic_between_processes(options.events, options.repeats),
     "growth": lambda options: scaling.ten_times_the_input(options.events, options.repeats),
@@ -88,6 +90,9 @@ def main() -> None:
     group.add_argument(
         "--checked-events", type=int, default=500_000, help="where results are compared (default: 500,000)"
     )
+    group = parser.add_argument_group("TPC")
+    group.add_argument("--suites", nargs="+", choices=tpc.SUITES, default=tpc.SUITES)
+    group.add_argument("--scale", type=int, default=1, help="about the gigabytes of raw data (default: 1)")
     group = parser.add_argument_group("Databases")
     servers = list(database_servers.DATABASES)
     group.add_argument("--databases", nargs="+", choices=servers, default=servers)
