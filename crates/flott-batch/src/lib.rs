@@ -54,11 +54,12 @@ pub fn plan(sinks: &[Sink], context: &QueryContext) -> Result<JobGraph> {
     let mut graph = JobGraph::new();
     graph.set_all_or_nothing();
     for sink in sinks {
-        let mut lowering = Lowering::new(context);
+        let mut lowering = Lowering::new(context, resources.join_memory());
         let relation = lowering.lower(&share(sink.input.clone())?).map_err(|error| error.at(sink.place))?;
         let calls_hosts = context.function_loader.is_used();
-        let plans = lowering.shared.into_iter().map(|(_, shared)| shared).chain([relation.plan]).collect();
-        let query = BatchQuery::new(plans, lowering.tables, Arc::clone(&resources), calls_hosts);
+        let plans = lowering.shared.into_iter().map(|shared| shared.lowered).chain([relation.plan]).collect();
+        let query =
+            BatchQuery::new(plans, lowering.tables, lowering.reads, Arc::clone(&resources), calls_hosts);
         let rows = graph.add_source(NodeSpec::new(format!("Query for {}", sink.table.name)), query);
         sink.connect(context)?.writer.add_to(&mut graph, NodeSpec::new(&sink.table.name), rows.forward());
     }

@@ -1,5 +1,6 @@
 //! From our plan to DataFusion's.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -31,12 +32,22 @@ pub(super) struct Lowering<'a> {
     /// What its scans read.
     pub tables: Vec<connector::Scan>,
     /// What it reads in several places. Each reads only those before it.
-    pub shared: Vec<(Plan, LogicalPlan)>,
+    pub shared: Vec<SharedResult>,
+    /// The positions in `tables`, each as often as the query would read it if nothing were shared.
+    pub reads: Vec<usize>,
+    /// The bytes that a hash join may count on.
+    join_memory: usize,
+}
+
+pub(super) struct SharedResult {
+    step: Plan,
+    pub lowered: LogicalPlan,
+    reads: Range<usize>,
 }
 
 impl<'a> Lowering<'a> {
-    pub(super) fn new(context: &'a QueryContext) -> Self {
-        Self { context, tables: Vec::new(), shared: Vec::new() }
+    pub(super) fn new(context: &'a QueryContext, join_memory: usize) -> Self {
+        Self { context, tables: Vec::new(), shared: Vec::new(), reads: Vec::new(), join_memory }
     }
 
     #[recursive]
@@ -58,7 +69,7 @@ impl<'a> Lowering<'a> {
             Node::Window(window) => self.window(window, plan),
             Node::Over(window) => over::lower(self.lower(&window.input)?, window, plan),
             Node::Join(pair) => {
-                let sizes = [&pair.left, &pair.right].map(|input| self.size_of(input));
+                let sizes = self.sizes_of([&pair.left, &pair.right]);
                 join::lower(self.lower(&pair.left)?, self.lower(&pair.right)?, sizes, pair)
             }
             Node::Shared(input) => self.shared(input),
@@ -76,21 +87,41 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn size_of(&self, plan: &Plan) -> Size {
-        let estimate = Estimate::of(plan, self.context);
-        Size { rows: estimate.rows as usize, bytes: estimate.bytes(plan) as usize }
+    /// The likely sizes of a join's inputs, or the largest if a wrong guess could cost more memory than there is.
+    fn sizes_of(&self, inputs: [&Plan; 2]) -> [Size; 2] {
+        let [left, right] = inputs.map(|plan| {
+            let likely = Estimate::of(plan, self.context);
+            let largest = likely.unfiltered(plan, self.context);
+            [likely, largest]
+                .map(|estimate| Size { rows: estimate.rows as usize, bytes: estimate.bytes(plan) as usize })
+        });
+        let ([likely_left, largest_left], [likely_right, largest_right]) = (left, right);
+        let built = if likely_left.bytes <= likely_right.bytes { largest_left } else { largest_right };
+        if built.bytes < self.join_memory {
+            [likely_left, likely_right]
+        } else {
+            [largest_left, largest_right]
+        }
     }
 
     fn shared(&mut self, plan: &Plan) -> Result<Relation> {
-        let position = match self.shared.iter().position(|(known, _)| is_same(known, plan)) {
-            Some(position) => position,
+        let position = match self.shared.iter().position(|known| is_same(&known.step, plan)) {
+            Some(position) => {
+                self.reads.extend_from_within(self.shared[position].reads.clone());
+                position
+            }
             None => {
+                let first = self.reads.len();
                 let lowered = self.lower(plan)?.plan;
-                self.shared.push((plan.clone(), lowered));
+                self.shared.push(SharedResult {
+                    step: plan.clone(),
+                    lowered,
+                    reads: first..self.reads.len(),
+                });
                 self.shared.len() - 1
             }
         };
-        let fields = self.shared[position].1.schema().fields();
+        let fields = self.shared[position].lowered.schema().fields();
         Extension::shared(position, new_schema(fields.iter().map(|field| field.data_type().clone())))
     }
 
@@ -115,6 +146,7 @@ impl<'a> Lowering<'a> {
             references().find(|part| part.as_column() == Some(column)).map(|part| part.ty.to_arrow())
         };
         let schema = new_schema((0..reading.stored.len()).filter_map(read_as));
+        self.reads.push(self.tables.len());
         self.tables.push(table);
         Extension::scan(self.tables.len() - 1, schema)?.project(&reading.outputs)
     }

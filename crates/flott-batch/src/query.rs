@@ -26,6 +26,8 @@ pub(super) struct BatchQuery {
     /// Its shared results, and last its own.
     plans: Vec<LogicalPlan>,
     tables: Vec<connector::Scan>,
+    /// Positions in `tables`. One that is read through a shared result counts for each use of that.
+    reads: Vec<usize>,
     resources: Arc<Resources>,
     /// Whether it may call functions in Java or Python.
     calls_hosts: bool,
@@ -45,10 +47,11 @@ impl BatchQuery {
     pub(super) fn new(
         plans: Vec<LogicalPlan>,
         tables: Vec<connector::Scan>,
+        reads: Vec<usize>,
         resources: Arc<Resources>,
         calls_hosts: bool,
     ) -> Self {
-        Self { plans, tables, resources, calls_hosts, run: Mutex::default() }
+        Self { plans, tables, reads, resources, calls_hosts, run: Mutex::default() }
     }
 }
 
@@ -73,8 +76,9 @@ impl Source for BatchQuery {
         let tables: Vec<_> =
             self.tables.iter().zip(discovered).map(discover).map_ok(Arc::new).try_collect()?;
         let engine = self.resources.engine()?;
-        let session =
-            self.resources.session(&engine, tables.iter().filter_map(|table| table.bytes).collect());
+        let session = self
+            .resources
+            .session(&engine, self.reads.iter().filter_map(|&table| tables[table].bytes).collect());
         let (mut shared, mut last) = (Vec::new(), None);
         for logical in &self.plans {
             shared.extend(last.as_ref().map(SharedPartition::all_of));

@@ -45,6 +45,11 @@ impl Resources {
         self.parallelism
     }
 
+    /// The bytes that the side of a join may have which a hash table is built of.
+    pub(super) fn join_memory(&self) -> usize {
+        self.memory_limit / 4
+    }
+
     /// The running engine, or a new one.
     pub(super) fn engine(&self) -> Result<Arc<Engine>> {
         let mut running = lock(&self.engine);
@@ -83,7 +88,7 @@ impl Resources {
         let options = config.options_mut();
         // A hash join cannot spill. It holds its smaller side, which is about the second largest table at most.
         sizes.sort_unstable();
-        let joins_fit = sizes.iter().nth_back(1).is_none_or(|&size| size < self.memory_limit as u64 / 4);
+        let joins_fit = sizes.iter().nth_back(1).is_none_or(|&size| size < self.join_memory() as u64);
         options.optimizer.prefer_hash_join = joins_fit;
         // One thread builds a table that all share, which spares the other side an exchange. That pays while the
         // build is short beside each thread's part of the largest scan.

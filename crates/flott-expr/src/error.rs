@@ -2,25 +2,10 @@
 
 use std::fmt;
 
+use crate::place::Place;
+
 /// The result of anything that parses, plans or runs SQL.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// A position in a script. Lines and columns count from one, in characters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub struct Place {
-    /// The line.
-    pub line: u32,
-    /// The column.
-    pub column: u32,
-}
-
-impl Place {
-    #[doc(hidden)]
-    pub fn new(line: u32, column: u32) -> Self {
-        Self { line, column }
-    }
-}
 
 /// Whose fault an [`Error`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,7 +112,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Place { line, column }) = self.place {
+        if let Some(Place { line, column, .. }) = self.place {
             write!(f, "line {line}, column {column}: ")?;
         }
         f.write_str(&self.message)?;

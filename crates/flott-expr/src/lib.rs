@@ -12,6 +12,8 @@ pub mod embed;
 mod error;
 pub mod expr;
 pub mod function;
+mod place;
 pub mod rows;
 
-pub use error::{Error, ErrorKind, Place, Result};
+pub use error::{Error, ErrorKind, Result};
+pub use place::Place;

@@ -88,6 +88,11 @@ impl Estimate {
         }
     }
 
+    /// The same, should no filter drop a row and no two rows fall in one group.
+    pub fn unfiltered(&self, plan: &Plan, context: &QueryContext) -> Self {
+        Self { rows: self.rows.max(unfiltered_rows(plan, context)), columns: self.columns.clone() }
+    }
+
     /// The memory that so many rows of `plan` take.
     pub fn bytes(&self, plan: &Plan) -> f64 {
         let value_bytes = |ty: &Type| match &ty.kind {
@@ -146,6 +151,20 @@ impl Estimate {
 impl ColumnEstimate {
     fn of_table(rows: f64) -> Self {
         Self { domain: rows, table_rows: rows, is_unique: false }
+    }
+}
+
+#[recursive]
+fn unfiltered_rows(plan: &Plan, context: &QueryContext) -> f64 {
+    let inputs = plan.node.inputs().into_iter().map(|input| unfiltered_rows(input, context));
+    match &plan.node {
+        Node::Scan(scan) => table_rows(scan, context),
+        Node::Values(values) => values.rows.len() as f64,
+        Node::Aggregate(aggregate) if aggregate.keys.is_empty() => 1.0,
+        Node::Join(join) if matches!(join.kind, JoinKind::Semi | JoinKind::Anti) => inputs.take(1).sum(),
+        Node::Join(_) => inputs.fold(1.0, f64::max),
+        Node::Sort(sort) => inputs.sum::<f64>().min(sort.limit.map_or(f64::MAX, |limit| limit as f64)),
+        _ => inputs.sum(),
     }
 }
 

@@ -35,7 +35,7 @@ pub(super) fn reorder(plan: Plan, context: &QueryContext) -> Result<Plan> {
     }
     let joined = graph.join(context)?;
     let exprs = outputs.iter().map(|&column| joined.plan.column(joined.position(column))).collect();
-    Ok(joined.plan.project(exprs, names).at(place))
+    Ok(joined.plan.at(place).project(exprs, names).at(place))
 }
 
 /// Leaves the joins at the top as they are.
@@ -97,7 +97,7 @@ impl<'a> JoinGraph<'a> {
         }
     }
 
-    /// Whether the conditions that cannot fail link all that the others do.
+    /// Whether the conditions that cannot fail link all that the others do, and none of the others is a join's key.
     fn can_do_without_fallible(&self) -> bool {
         let inputs_of = |condition: &Expr| {
             condition.columns().into_iter().map(|column| self.owners[column]).collect_vec()
@@ -107,9 +107,15 @@ impl<'a> JoinGraph<'a> {
         let equalities =
             harmless.into_iter().filter(|condition| Equality::of(condition, |_| true, |_| true).is_some());
         let groups = connected(self.inputs.len(), equalities.map(inputs_of));
-        fallible
-            .into_iter()
-            .all(|condition| inputs_of(condition).into_iter().map(|input| groups[input]).all_equal())
+        let is_key = |condition: &Expr| {
+            Equality::of(condition, |_| true, |_| true).is_some_and(|Equality { first, second, .. }| {
+                let (own, other) = (inputs_of(&first), inputs_of(&second));
+                !own.is_empty() && !other.is_empty() && own.iter().all(|input| !other.contains(input))
+            })
+        };
+        let is_linked =
+            |condition: &Expr| inputs_of(condition).into_iter().map(|input| groups[input]).all_equal();
+        fallible.into_iter().all(|condition| is_linked(condition) && !is_key(condition))
     }
 
     fn join(self, context: &QueryContext) -> Result<JoinTree> {
@@ -153,8 +159,9 @@ impl<'a> JoinGraph<'a> {
     fn equated(&self, condition: &Expr) -> Option<Vec<usize>> {
         let ("=", [a, b]) = condition.as_call()? else { return None };
         let (own, other) = (a.as_column()?, b.as_column()?);
-        (a.kind() == b.kind() && !a.kind().is_nested() && self.owners[own] != self.owners[other])
-            .then(|| vec![own, other])
+        // A join matches NaN with NaN, which a filter does not.
+        let is_exact = !a.kind().is_nested() && !a.kind().is_floating();
+        (a.kind() == b.kind() && is_exact && self.owners[own] != self.owners[other]).then(|| vec![own, other])
     }
 
     /// An input, less the rows that no join could keep.

@@ -40,6 +40,9 @@ pub fn optimize(plan: Plan, context: &QueryContext) -> Result<Plan> {
     // A subquery's rewrite may copy its outer query.
     let plan = protect(normalize(projections::merge(protect(plan)?, version)?)?)?;
     let mut plan = filters::push(plan, Vec::new(), batch)?;
+    if batch {
+        plan = sharing::narrow(plan)?;
+    }
     // Each process of a cluster plans for itself, and a stream's state belongs to one order. Sizes would differ.
     if batch && context.settings.get(flott_runtime::keys::HOSTS).is_none() {
         plan = semi_joins::push(join_order::reorder(plan, context)?, context)?;

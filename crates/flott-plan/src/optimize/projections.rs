@@ -78,6 +78,7 @@ fn gives_json(plan: &Plan, column: usize) -> bool {
             .as_column()
             .map_or_else(|| is_json_text(&exprs[column]), |below| gives_json(input, below)),
         Node::Filter(filter) => gives_json(&filter.input, column),
+        Node::Shared(input) => gives_json(input, column),
         Node::Sort(sort) if sort.keys.is_empty() => gives_json(&sort.input, column),
         Node::SetOperation(union) if union.all && union.kind == SetKind::Union => {
             union.inputs.iter().all(|input| gives_json(input, column))

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use recursive::recursive;
 
+use super::sharing::PerShared;
 use crate::expr::Expr;
 use crate::plan::{JoinKind, Node, Plan};
 
@@ -11,22 +12,33 @@ type Columns = BTreeSet<usize>;
 
 pub(super) fn prune(plan: Plan, batch: bool) -> Plan {
     let all = (0..plan.width()).collect();
-    Pruner { batch }.exactly(plan, &all)
+    let mut pruner = Pruner { batch, shared: PerShared::default(), has_grown: false };
+    // The copies of a shared step must stay alike, so each keeps what any reader needs.
+    while plan.walk().any(|step| matches!(step.node, Node::Shared(_))) {
+        let pruned = pruner.exactly(plan.clone(), &all);
+        if !std::mem::take(&mut pruner.has_grown) {
+            return pruned;
+        }
+    }
+    pruner.exactly(plan, &all)
 }
 
 struct Pruner {
     batch: bool,
+    shared: PerShared<Columns>,
+    /// Whether a reader needed more of a shared step than was known.
+    has_grown: bool,
 }
 
 impl Pruner {
-    fn exactly(&self, plan: Plan, needed: &Columns) -> Plan {
+    fn exactly(&mut self, plan: Plan, needed: &Columns) -> Plan {
         let (plan, kept) = self.at_least(plan, needed);
         plan.select(needed.iter().map(|&column| position(&kept, column)))
     }
 
     /// A plan with the needed columns and perhaps others, and the former position of each.
     #[recursive]
-    fn at_least(&self, plan: Plan, needed: &Columns) -> (Plan, Vec<usize>) {
+    fn at_least(&mut self, plan: Plan, needed: &Columns) -> (Plan, Vec<usize>) {
         let (width, Plan { mut node, place, .. }) = (plan.width(), plan);
         let input_width: usize = node.inputs().iter().map(|input| input.width()).sum();
         // The step's columns are the first `passed` of its inputs', then those that it makes.
@@ -64,8 +76,12 @@ impl Pruner {
                 return (Plan::new(node).at(place), needed.iter().copied().collect());
             }
             Node::Shared(input) => {
-                **input = self.exactly(std::mem::replace(input, Plan::unit()), &(0..width).collect());
-                return (Plan::new(node).at(place), (0..width).collect());
+                let read = self.shared.of(input);
+                self.has_grown |= !needed.is_subset(read);
+                read.extend(needed);
+                let read = read.clone();
+                **input = self.exactly(std::mem::replace(input, Plan::unit()), &read);
+                return (Plan::new(node).at(place), read.into_iter().collect());
             }
             Node::MatchRecognize(_) => (0, (0..width).collect()),
             Node::Join(join) if matches!(join.kind, JoinKind::Semi | JoinKind::Anti) => (width, Vec::new()),
@@ -89,7 +105,7 @@ impl Pruner {
     }
 
     /// Prunes a step's inputs to the columns that it reads, and returns the former positions of those left.
-    fn prune_inputs(&self, node: &mut Node, read: &Columns) -> Vec<usize> {
+    fn prune_inputs(&mut self, node: &mut Node, read: &Columns) -> Vec<usize> {
         // The other steps store or copy their input's rows.
         let tolerates_extras = matches!(node, Node::Project(_) | Node::Filter(_) | Node::Aggregate(_));
         let (mut kept, mut start) = (Vec::new(), 0);

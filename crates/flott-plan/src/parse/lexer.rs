@@ -1,6 +1,7 @@
 //! Turns a script into tokens with sqlparser's tokenizer. Comments go, and hints become tokens.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use sqlparser::dialect::Dialect;
 use sqlparser::tokenizer::{self, Location, Tokenizer, Whitespace};
@@ -67,6 +68,9 @@ pub(super) fn tokenize(script: &str) -> Result<Vec<Token>> {
         position.place
     });
     tokens.push(Token { kind: TokenKind::End, place: end, bytes: script.len()..script.len() });
+    static SCRIPTS: AtomicU32 = AtomicU32::new(1);
+    let number = SCRIPTS.fetch_add(1, Ordering::Relaxed);
+    tokens.iter_mut().for_each(|token| token.place = token.place.in_script(number));
     Ok(tokens)
 }
 

@@ -193,3 +193,75 @@ fn a_shared_result_that_is_larger_than_the_memory_is_read_from_disk() {
         SELECT COUNT(*), SUM(n), SUM(x) FROM (SELECT n, x FROM v UNION ALL SELECT n, -x FROM v)";
     assert_eq!(integers(&mut session, query), [[2_000_000, 1_000_000 * 1_000_001, 0]]);
 }
+
+#[test]
+fn two_views_with_the_same_text_draw_their_own_values() {
+    let mut session = numbers(100, 2);
+    for name in ["a", "b"] {
+        session.run(&format!("CREATE VIEW {name} AS SELECT UUID() AS x FROM numbers")).unwrap();
+    }
+    assert_eq!(integers(&mut session, "SELECT COUNT(*) FROM a JOIN b ON a.x = b.x"), [[0]]);
+    assert_eq!(integers(&mut session, "SELECT COUNT(*) FROM a JOIN a AS b ON a.x = b.x"), [[100]]);
+}
+
+#[test]
+fn a_view_with_a_subquery_of_its_own_has_the_same_rows_in_both_places() {
+    let query = "WITH v AS (SELECT UUID() AS x FROM numbers a WHERE EXISTS (SELECT * FROM numbers b WHERE b.n = a.n + 1))
+        SELECT COUNT(*) FROM v WHERE x IN (SELECT x FROM v)";
+    assert_eq!(integers(&mut numbers(100, 2), query), [[99]]);
+}
+
+#[test]
+fn a_view_that_is_used_twice_computes_nothing_that_neither_place_reads() {
+    let mut session = numbers(1, 2);
+    session.run("CREATE VIEW t (d, s, f) AS VALUES (0, 'junk', 1e0), (2, '7', 2e0), (5, '8', 4e0)").unwrap();
+    let numbered = "SELECT d, CAST(s AS INT) AS q, ROW_NUMBER() OVER (ORDER BY d) AS r FROM t";
+    let summed = "SELECT d, SUM(CAST(s AS INT)) AS q, 10 / d AS p, SUM(f) AS r FROM t GROUP BY d";
+    let drawn = "SELECT d, CAST(s AS INT) AS q, UUID() AS r FROM t";
+    for (view, query, expected) in [
+        (numbered, "COUNT(*) FROM v a JOIN v b ON a.r = b.r", 3),
+        (summed, "COUNT(*) FROM v a JOIN v b ON a.r = b.r", 3),
+        (drawn, "COUNT(*) FROM v a JOIN v b ON a.r = b.r", 3),
+        (drawn, "COUNT(*) FROM v a, v b", 9),
+        (summed, "SUM(a.p + b.q) FROM v a JOIN v b ON a.r = b.r WHERE a.d <> 0 AND b.d <> 0", 5 + 7 + 2 + 8),
+        (drawn, "SUM(a.q * b.q) FROM v a JOIN v b ON a.r <> b.r WHERE a.d = 2 AND b.d = 5", 7 * 8),
+    ] {
+        let query = format!("WITH v AS ({view}) SELECT {query}");
+        assert_eq!(integers(&mut session, &query), [[expected]], "{query}");
+    }
+}
+
+#[test]
+fn a_key_that_may_fail_is_still_a_key() {
+    let mut session = numbers(200_000, 2);
+    let query = "WITH v AS (SELECT n, MOD(n, 2) AS odd, CAST(n AS STRING) AS s FROM numbers)
+        SELECT COUNT(*) FROM v a JOIN v b ON a.odd = b.odd AND CAST(a.s AS BIGINT) = b.n";
+    assert_eq!(integers(&mut session, query), [[200_000]]);
+}
+
+#[test]
+fn floats_that_are_equal_through_a_third_join_as_they_are_written() {
+    let mut session = numbers(1, 2);
+    session.run("CREATE VIEW f AS SELECT CAST(s AS DOUBLE) AS x, CAST(s AS DOUBLE) AS y FROM (VALUES ('NaN'), ('1')) AS t(s)").unwrap();
+    let one_key = integers(&mut session, "SELECT COUNT(*) FROM f a JOIN f b ON a.x = b.x");
+    assert_eq!(
+        integers(&mut session, "SELECT COUNT(*) FROM f a JOIN f b ON a.x = b.x AND a.y = b.x"),
+        one_key
+    );
+}
+
+#[test]
+fn a_filter_that_keeps_more_than_was_guessed_does_not_exhaust_the_memory() {
+    let mut session = with_sequences(numbers(2_000_000, 2), &[("few", 20_000)]);
+    session.set("flott.batch.memory-limit", "8 mb").unwrap();
+    let query = "SELECT COUNT(*) FROM numbers a JOIN few ON a.n = few.n
+        WHERE a.n - a.n = 0 AND a.n * 0 = 0 AND a.n + 1 - a.n = 1";
+    assert_eq!(integers(&mut session, query), [[20_000]]);
+}
+
+#[test]
+fn a_limit_stops_a_join_that_is_used_twice() {
+    let query = "WITH v AS (SELECT a.n FROM numbers a JOIN numbers b ON MOD(a.n, 2) = MOD(b.n, 2))
+        SELECT COUNT(*) FROM (SELECT n FROM v UNION ALL SELECT n FROM v LIMIT 3)";
+    assert_eq!(integers(&mut numbers(200_000, 2), query), [[3]]);
+}

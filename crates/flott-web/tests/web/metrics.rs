@@ -82,10 +82,10 @@ fn the_process_shows_the_memory_and_the_time_that_it_takes() {
     let value = |name: &str| {
         samples(&web.ask("GET /metrics", "").body, &format!("taskmanager_Status_JVM_{name}"))[0].2
     };
+    let start = std::time::Instant::now();
     let (time, held) = (value("CPU_Time"), std::hint::black_box(vec![1_u8; 200 << 20]));
     let used = value("Memory_Heap_Used");
     assert!(used > held.len() as f64 && used < value("Memory_Heap_Max"), "{used}");
-    let start = std::time::Instant::now();
     while value("CPU_Time") < time + 5e8 {
         (0..1_000_000).for_each(|n| _ = std::hint::black_box(n));
         assert!(start.elapsed().as_secs() < 120);
