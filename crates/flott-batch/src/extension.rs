@@ -14,16 +14,17 @@ use datafusion::logical_expr::{
     self as logical, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore,
 };
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use flott_plan::Result;
 
 use super::error::refused;
-use super::estimated::{EstimatedExec, Size};
+use super::execution::KeptResult;
+use super::explain::StepMark;
+use super::join::{JoinExec, Meeting};
 use super::relation::{Relation, unique_name};
-use super::scan::{ScanExec, TableReading};
-use super::shared::{SharedPartition, SharedReader};
+use super::scan::TableReading;
 use super::stage::{BatchStage, StageExec};
+use super::steps::TapExec;
 
 #[derive(Clone, Debug)]
 pub(super) struct Extension {
@@ -34,38 +35,34 @@ pub(super) struct Extension {
 }
 
 #[derive(Clone, Debug)]
-enum Work {
-    /// Reads the query's table at this position.
+pub(super) enum Work {
+    /// Reads the table at this position.
     Scan(usize),
-    /// Reads the query's shared result at this position.
+    /// Reads the shared result at this position.
     Shared(usize),
-    Estimated(Size),
+    /// Reads the program's stream at this position.
+    Stream(usize),
+    /// Runs the join below it, and makes these key filters.
+    Join(Meeting, Vec<(usize, usize)>),
+    /// Has the operators below it measured for this line of the explanation.
+    Mark(usize),
     BatchStage(Arc<BatchStage>),
 }
 
 impl Extension {
-    pub(super) fn scan(table: usize, schema: SchemaRef) -> Result<Relation> {
-        Self::relation(Work::Scan(table), schema, Vec::new())
+    /// A step with the columns of its input.
+    pub(super) fn over(Relation { plan }: Relation, work: Work) -> Relation {
+        Self::with_schema(work, Arc::clone(plan.schema()), vec![plan])
     }
 
-    pub(super) fn shared(result: usize, schema: SchemaRef) -> Result<Relation> {
-        Self::relation(Work::Shared(result), schema, Vec::new())
-    }
-
-    pub(super) fn estimated(Relation { plan }: Relation, size: Size) -> Arc<LogicalPlan> {
-        let (name, schema) = (unique_name("step"), Arc::clone(plan.schema()));
-        let node = Arc::new(Self { name, schema, inputs: vec![plan], work: Work::Estimated(size) });
-        Arc::new(LogicalPlan::Extension(logical::Extension { node }))
-    }
-
-    pub(super) fn stage(stage: BatchStage, schema: SchemaRef, input: Relation) -> Result<Relation> {
-        Self::relation(Work::BatchStage(Arc::new(stage)), schema, vec![input.plan])
-    }
-
-    fn relation(work: Work, schema: SchemaRef, inputs: Vec<LogicalPlan>) -> Result<Relation> {
+    pub(super) fn relation(work: Work, schema: SchemaRef, input: Option<Relation>) -> Result<Relation> {
         let schema = Arc::new(DFSchema::try_from(schema).map_err(refused)?);
+        Ok(Self::with_schema(work, schema, input.into_iter().map(|input| input.plan).collect()))
+    }
+
+    fn with_schema(work: Work, schema: DFSchemaRef, inputs: Vec<LogicalPlan>) -> Relation {
         let node = Arc::new(Self { name: unique_name("step"), schema, inputs, work });
-        Ok(Relation::new(LogicalPlan::Extension(logical::Extension { node })))
+        Relation::new(LogicalPlan::Extension(logical::Extension { node }))
     }
 }
 
@@ -122,7 +119,8 @@ impl UserDefinedLogicalNodeCore for Extension {
 /// Plans the extensions of one run of a query.
 pub(super) struct FlottExtensionPlanner {
     pub tables: Vec<Arc<TableReading>>,
-    pub shared: Vec<Vec<Arc<SharedPartition>>>,
+    pub shared: Vec<KeptResult>,
+    pub streams: Vec<KeptResult>,
 }
 
 #[async_trait]
@@ -138,15 +136,11 @@ impl ExtensionPlanner for FlottExtensionPlanner {
         let Some(extension) = node.as_any().downcast_ref::<Extension>() else { return Ok(None) };
         let schema = Arc::clone(extension.schema.inner());
         Ok(Some(match &extension.work {
-            Work::Scan(table) => Arc::new(ScanExec::new(Arc::clone(&self.tables[*table]), schema)),
-            Work::Shared(result) => {
-                let reader = |rows: &Arc<_>| {
-                    Arc::new(SharedReader { rows: Arc::clone(rows), schema: Arc::clone(&schema) }) as _
-                };
-                let partitions = self.shared[*result].iter().map(reader).collect();
-                Arc::new(StreamingTableExec::try_new(schema, partitions, None, [], false, None)?)
-            }
-            Work::Estimated(size) => Arc::new(EstimatedExec(Arc::clone(&inputs[0]), *size)),
+            Work::Scan(table) => Arc::clone(&self.tables[*table]).operator(schema),
+            Work::Shared(result) => self.shared[*result].reader(schema),
+            Work::Stream(stream) => self.streams[*stream].reader(schema),
+            Work::Join(meeting, filters) => JoinExec::replacing(&inputs[0], *meeting, filters.clone())?,
+            Work::Mark(line) => TapExec::marking(Arc::clone(&inputs[0]), StepMark(*line)),
             Work::BatchStage(stage) => {
                 Arc::new(StageExec::new(Arc::clone(stage), schema, Arc::clone(&inputs[0])))
             }

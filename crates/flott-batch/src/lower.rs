@@ -1,6 +1,5 @@
 //! From our plan to DataFusion's.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -10,122 +9,160 @@ use flott_plan::context::QueryContext;
 use flott_plan::expr::Expr;
 use flott_plan::lateral::Expansion;
 use flott_plan::optimize::{Estimate, is_same};
-use flott_plan::plan::{Node, Plan, Scan, Sort, Values, Window, WindowKind};
+use flott_plan::plan::{Join, MatchRecognize, Node, Plan, Scan, Sink, Sort, Values, Window, WindowKind};
 use flott_plan::windowing::Windowing;
 use flott_plan::{Error, Result};
 use flott_table::ChangeBatch;
-use flott_table::connector::{self, ChangelogMode};
-use flott_table::types::{Kind, Type};
+use flott_table::connector::ChangelogMode;
+use flott_table::types::{Field, Kind, Type};
 use itertools::Itertools;
 use recursive::recursive;
 
 use super::error::refused;
-use super::estimated::Size;
-use super::extension::Extension;
+use super::explain::{Detail, Explanation, StepLine};
+use super::extension::{Extension, Work};
+use super::join::{Offer, PlannedJoin};
 use super::relation::{Relation, new_schema, unique_name};
-use super::stage::BatchStage;
-use super::{aggregate, join, over, session_window};
+use super::scan::TableScan;
+use super::stage::{BatchStage, Grouping, runs};
+use super::{CompilePattern, aggregate, over, session_window};
 
-/// Lowers one query.
+/// A scan takes a key filter if it has this many times the rows of the build side.
+const WORTH_FILTERING: f64 = 2.0;
+
+/// Lowers the queries of one statement.
 pub(super) struct Lowering<'a> {
     context: &'a QueryContext,
-    /// What its scans read.
-    pub tables: Vec<connector::Scan>,
-    /// What it reads in several places. Each reads only those before it.
-    pub shared: Vec<SharedResult>,
-    /// The positions in `tables`, each as often as the query would read it if nothing were shared.
-    pub reads: Vec<usize>,
-    /// The bytes that a hash join may count on.
-    join_memory: usize,
+    patterns: CompilePattern,
+    detail: Detail,
+    lowered: Lowered,
+    /// For each shared result, its step and the tables that it reads.
+    shared: Vec<(Plan, Vec<usize>)>,
+    /// The tables that the query at hand reads.
+    reads: Vec<usize>,
+    lines: Vec<StepLine>,
+    depth: usize,
 }
 
-pub(super) struct SharedResult {
-    step: Plan,
-    pub lowered: LogicalPlan,
-    reads: Range<usize>,
+/// What the queries' plans refer to by position.
+#[derive(Default)]
+pub(super) struct Lowered {
+    pub tables: Vec<TableScan>,
+    /// What is read in several places. Each reads only those before it.
+    pub shared: Vec<LogicalPlan>,
+    /// The program's streams, by the names and the physical columns of their tables.
+    pub streams: Vec<(String, Vec<Field>)>,
+    /// The kinds of the key filters.
+    pub filters: Vec<Kind>,
 }
 
 impl<'a> Lowering<'a> {
-    pub(super) fn new(context: &'a QueryContext, join_memory: usize) -> Self {
-        Self { context, tables: Vec::new(), shared: Vec::new(), reads: Vec::new(), join_memory }
+    pub(super) fn new(context: &'a QueryContext, patterns: CompilePattern, detail: Detail) -> Self {
+        let (lowered, shared, reads, lines) = Default::default();
+        Self { context, patterns, detail, lowered, shared, reads, lines, depth: 0 }
     }
 
+    /// Also gives the tables that it reads, each as often as it would if nothing were shared.
+    pub(super) fn query(&mut self, sink: &Sink, plan: &Plan) -> Result<(LogicalPlan, Vec<usize>)> {
+        self.lines.push(StepLine { depth: 0, text: sink.describe(), method: None, estimate: None });
+        Ok((self.lower(plan, Vec::new())?.plan, std::mem::take(&mut self.reads)))
+    }
+
+    pub(super) fn finish(self) -> (Lowered, Explanation) {
+        (self.lowered, Explanation::new(self.lines, self.detail))
+    }
+
+    /// `offers` are for the plan's columns.
     #[recursive]
-    pub(super) fn lower(&mut self, plan: &Plan) -> Result<Relation> {
-        self.lower_step(plan).map_err(|error| error.at(plan.place))
+    fn lower(&mut self, plan: &Plan, offers: Vec<Offer>) -> Result<Relation> {
+        let line = self.lines.len();
+        self.depth += 1;
+        if self.detail != Detail::Nothing {
+            let estimate = Some(Estimate::of(plan, self.context).rows);
+            self.lines.push(StepLine { depth: self.depth, text: plan.describe(), method: None, estimate });
+        }
+        let relation = self.lower_step(plan, offers, line).map_err(|error| error.at(plan.place))?;
+        self.depth -= 1;
+        Ok(if self.detail == Detail::Measures {
+            Extension::over(relation, Work::Mark(line))
+        } else {
+            relation
+        })
     }
 
-    fn lower_step(&mut self, plan: &Plan) -> Result<Relation> {
+    fn lower_step(&mut self, plan: &Plan, offers: Vec<Offer>, line: usize) -> Result<Relation> {
+        let passed = |input| Offer::passed_to(&offers, plan, input);
         match &plan.node {
-            Node::Scan(scan) => self.scan(scan),
+            Node::Scan(scan) => self.scan(scan, plan, offers, line),
             Node::Values(Values { rows, .. }) => values(rows, plan),
-            Node::Project(project) => self.lower(&project.input)?.project(&project.exprs),
+            Node::Project(project) => self.lower(&project.input, passed(0))?.project(&project.exprs),
             Node::Filter(filter) => {
-                let input = self.lower(&filter.input)?;
+                let input = self.lower(&filter.input, passed(0))?;
                 let filter = logical::Filter::try_new(input.expr(&filter.predicate)?, Arc::new(input.plan));
                 Ok(Relation::new(LogicalPlan::Filter(filter.map_err(refused)?)))
             }
-            Node::Aggregate(grouping) => aggregate::lower(self.lower(&grouping.input)?, grouping),
+            Node::Aggregate(grouping) => aggregate::lower(self.lower(&grouping.input, passed(0))?, grouping),
             Node::Window(window) => self.window(window, plan),
-            Node::Over(window) => over::lower(self.lower(&window.input)?, window, plan),
-            Node::Join(pair) => {
-                let sizes = self.sizes_of([&pair.left, &pair.right]);
-                join::lower(self.lower(&pair.left)?, self.lower(&pair.right)?, sizes, pair)
-            }
-            Node::Shared(input) => self.shared(input),
+            Node::Over(window) => over::lower(self.lower(&window.input, passed(0))?, window, plan),
+            Node::Join(join) => self.join(join, [passed(0), passed(1)], line),
+            Node::Shared(input) => self.shared(input, line),
             Node::Lateral(lateral) => {
                 let expansion = Expansion::new(lateral)?;
-                BatchStage::new(plan, move |batch| expansion.apply(batch)).after(self.lower(&lateral.input)?)
+                BatchStage::new(plan, move |batch| expansion.apply(batch))
+                    .after(self.lower(&lateral.input, passed(0))?)
             }
-            Node::SetOperation(union) => self.union(&union.inputs),
+            Node::SetOperation(union) => self.union(&union.inputs, &offers),
             Node::Sort(Sort { limit: Some(0), .. }) => values(&[], plan),
-            Node::Sort(order) => sort(self.lower(&order.input)?, order),
+            Node::Sort(order) => sort(self.lower(&order.input, Vec::new())?, order),
+            Node::MatchRecognize(clause) => self.pattern(clause, plan),
             Node::TemporalJoin(_) => Err(Error::unsupported("FOR SYSTEM_TIME AS OF in batch mode")
                 .with_hint("SET 'execution.runtime-mode' = 'streaming'")),
             Node::Changelog(step) => Err(step.refused_in_batch_mode()),
-            Node::Apply(_) | Node::MatchRecognize(_) => Err(Error::internal("a step has no batch form")),
+            Node::Apply(_) => Err(Error::internal("the plan was not optimised")),
         }
     }
 
-    /// The likely sizes of a join's inputs, or the largest if a wrong guess could cost more memory than there is.
-    fn sizes_of(&self, inputs: [&Plan; 2]) -> [Size; 2] {
-        let [left, right] = inputs.map(|plan| {
-            let likely = Estimate::of(plan, self.context);
-            let largest = likely.unfiltered(plan, self.context);
-            [likely, largest]
-                .map(|estimate| Size { rows: estimate.rows as usize, bytes: estimate.bytes(plan) as usize })
-        });
-        let ([likely_left, largest_left], [likely_right, largest_right]) = (left, right);
-        let built = if likely_left.bytes <= likely_right.bytes { largest_left } else { largest_right };
-        if built.bytes < self.join_memory {
-            [likely_left, likely_right]
-        } else {
-            [largest_left, largest_right]
-        }
+    fn note_method(&mut self, line: usize, method: String) {
+        self.lines.get_mut(line).into_iter().for_each(|line| line.method = Some(method.clone()));
     }
 
-    fn shared(&mut self, plan: &Plan) -> Result<Relation> {
-        let position = match self.shared.iter().position(|known| is_same(&known.step, plan)) {
+    fn join(&mut self, join: &Join, mut offers: [Vec<Offer>; 2], line: usize) -> Result<Relation> {
+        let (planned, mut filters) = (PlannedJoin::of(join, self.context)?, Vec::new());
+        self.note_method(line, planned.describe());
+        for (position, key) in planned.filtering_keys() {
+            let filter = self.lowered.filters.len();
+            self.lowered.filters.push(key.kind().clone());
+            offers[1 - planned.build]
+                .extend(Offer { column: 0, filter, keys: planned.build_rows }.through(key));
+            filters.push((position, filter));
+        }
+        let [left, right] = offers;
+        let (left, right) = (self.lower(&join.left, left)?, self.lower(&join.right, right)?);
+        let taken = self.lowered.tables.iter().flat_map(|table| &table.filters);
+        filters.retain(|(_, filter)| taken.clone().any(|(_, taken)| taken == filter));
+        planned.lower(left, right, filters)
+    }
+
+    fn shared(&mut self, plan: &Plan, line: usize) -> Result<Relation> {
+        let position = match self.shared.iter().position(|(known, _)| is_same(known, plan)) {
             Some(position) => {
-                self.reads.extend_from_within(self.shared[position].reads.clone());
+                self.reads.extend(&self.shared[position].1);
                 position
             }
             None => {
-                let first = self.reads.len();
-                let lowered = self.lower(plan)?.plan;
-                self.shared.push(SharedResult {
-                    step: plan.clone(),
-                    lowered,
-                    reads: first..self.reads.len(),
-                });
+                let (first, lowered) = (self.reads.len(), self.lower(plan, Vec::new())?.plan);
+                self.shared.push((plan.clone(), self.reads[first..].to_vec()));
+                self.lowered.shared.push(lowered);
                 self.shared.len() - 1
             }
         };
-        let fields = self.shared[position].lowered.schema().fields();
-        Extension::shared(position, new_schema(fields.iter().map(|field| field.data_type().clone())))
+        self.note_method(line, format!("result {}", position + 1));
+        let types =
+            self.lowered.shared[position].schema().fields().iter().map(|field| field.data_type().clone());
+        Extension::relation(Work::Shared(position), new_schema(types), None)
     }
 
-    fn scan(&mut self, scan: &Scan) -> Result<Relation> {
+    fn scan(&mut self, scan: &Scan, plan: &Plan, mut offers: Vec<Offer>, line: usize) -> Result<Relation> {
         let source = scan.connect(self.context)?;
         let refuse = |what| {
             let error = Error::invalid(format_args!(
@@ -138,21 +175,59 @@ impl<'a> Lowering<'a> {
             return refuse("is unbounded");
         } else if source.changelog_mode() != ChangelogMode::Append {
             return refuse("has updates and deletes");
+        } else if self.context.streams.contains_key(&scan.table.name) {
+            return self.stream(scan);
         }
-        let (table, reading) = source.open(false, None)?;
+        let (source, reading) = source.open(false, None)?;
         // A metadata column comes in the connector's type, which the outputs cast.
         let references = || reading.outputs.iter().flat_map(Expr::walk);
         let read_as = |column| {
             references().find(|part| part.as_column() == Some(column)).map(|part| part.ty.to_arrow())
         };
         let schema = new_schema((0..reading.stored.len()).filter_map(read_as));
-        self.reads.push(self.tables.len());
-        self.tables.push(table);
-        Extension::scan(self.tables.len() - 1, schema)?.project(&reading.outputs)
+        offers.retain(|offer| offer.keys * WORTH_FILTERING < Estimate::of(plan, self.context).rows);
+        let stored = offers.iter().filter_map(|offer| offer.through(&reading.outputs[offer.column]));
+        let filters = stored.map(|offer| (offer.column, offer.filter)).unique().collect();
+        let position = self.lowered.tables.len();
+        self.reads.push(position);
+        self.lowered.tables.push(TableScan { source, filters, line });
+        Extension::relation(Work::Scan(position), schema, None)?.project(&reading.outputs)
+    }
+
+    fn stream(&mut self, scan: &Scan) -> Result<Relation> {
+        let (table, streams) = (&scan.table, &mut self.lowered.streams);
+        let (physical, values) = (table.physical(), table.values());
+        let position = streams.iter().position(|(name, _)| *name == table.name).unwrap_or_else(|| {
+            streams.push((
+                table.name.clone(),
+                physical.iter().map(|&column| table.columns[column].field.clone()).collect(),
+            ));
+            streams.len() - 1
+        });
+        let schema = new_schema(streams[position].1.iter().map(|field| field.ty.to_arrow()));
+        let output = |&column: &usize| {
+            values[column].clone().remap(|read| physical.partition_point(|&other| other < read))
+        };
+        Extension::relation(Work::Stream(position), schema, None)?
+            .project(&scan.projection.iter().map(output).collect_vec())
+    }
+
+    fn pattern(&mut self, clause: &MatchRecognize, plan: &Plan) -> Result<Relation> {
+        let (matches, input) = ((self.patterns)(clause)?, self.lower(&clause.input, Vec::new())?);
+        let keys = clause.partition_by.iter().map(|&column| clause.input.column(column)).collect_vec();
+        let (input, grouping) =
+            Grouping::of(input, &keys, &clause.order_by, "one partition of a MATCH_RECOGNIZE")?;
+        let (keys, columns) = (grouping.keys.clone(), (0..clause.input.width()).collect_vec());
+        let none = ChangeBatch::empty(&plan.schema);
+        let find = move |rows: &ChangeBatch| {
+            let found = matches(&rows.project(&columns), &runs(rows, &keys)?)?;
+            if found.is_empty() { Ok(none.clone()) } else { ChangeBatch::concat(&found) }
+        };
+        BatchStage::new(plan, find).grouped(grouping).after(input)
     }
 
     fn window(&mut self, window: &Window, plan: &Plan) -> Result<Relation> {
-        let (input, time) = (self.lower(&window.input)?, window.time);
+        let (input, time) = (self.lower(&window.input, Vec::new())?, window.time);
         let kind = &window.input.schema[time].ty.kind;
         let (Kind::Timestamp(precision) | Kind::TimestampLtz(precision)) = *kind else {
             return Err(Error::internal("a window is not over a timestamp"));
@@ -166,10 +241,10 @@ impl<'a> Lowering<'a> {
         BatchStage::new(plan, move |batch| windowing.assign(batch, time, precision)).after(input)
     }
 
-    fn union(&mut self, inputs: &[Plan]) -> Result<Relation> {
+    fn union(&mut self, inputs: &[Plan], offers: &[Offer]) -> Result<Relation> {
         let names: Vec<_> = (0..inputs[0].width()).map(|_| unique_name("c")).collect();
         let renamed = |input| {
-            let input = self.lower(input)?;
+            let input = self.lower(input, offers.to_vec())?;
             let columns =
                 input.columns().into_iter().zip(&names).map(|(column, name)| column.alias(name)).collect();
             Ok(Arc::new(input.select(columns)?.plan))

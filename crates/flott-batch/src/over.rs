@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, UInt32Array, new_null_array};
-use arrow::compute::{SortOptions, concat, interleave, take};
+use arrow::compute::{concat, interleave, take};
 use arrow::datatypes::Int64Type;
 use flott_plan::aggregate::{AccumulatorAction, AccumulatorStep, AggregateFunction as Function};
 use flott_plan::expr::{Evaluator, Expr};
@@ -33,14 +33,8 @@ const STEPS_AT_ONCE: usize = 1 << 16;
 
 pub(super) fn lower(input: Relation, over: &Over, plan: &Plan) -> flott_plan::Result<Relation> {
     let width = input.width();
-    let (input, columns) =
-        input.compute(over.partition_by.iter().chain(over.order_by.iter().map(|key| &key.expr)))?;
-    let (keys, sorted) = columns.split_at(over.partition_by.len());
-    let options = over
-        .order_by
-        .iter()
-        .map(|key| SortOptions { descending: key.descending, nulls_first: key.nulls_first });
-    let grouping = Grouping { keys: keys.to_vec(), order: sorted.iter().copied().zip(options).collect() };
+    let (input, grouping) =
+        Grouping::of(input, &over.partition_by, &over.order_by, "one partition of an OVER window")?;
     let window = OverWindow {
         width,
         grouping: grouping.clone(),
@@ -71,7 +65,7 @@ struct OverCall {
 
 impl OverWindow {
     fn apply(&self, batch: &ChangeBatch) -> Result<ChangeBatch> {
-        let Grouping { keys, order } = &self.grouping;
+        let Grouping { keys, order, .. } = &self.grouping;
         let all_keys = keys.iter().copied().chain(order.iter().map(|(column, _)| *column)).collect_vec();
         let layout = FrameLayout { partitions: runs(batch, keys)?, peers: runs(batch, &all_keys)? };
         let key = order.first().zip(self.first_key.as_ref()).map(|((column, options), kind)| RangeKey {

@@ -18,17 +18,16 @@ use datafusion::physical_optimizer::output_requirements::OutputRequirements;
 use datafusion::physical_optimizer::sanity_checker::SanityCheckPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::projection::{ProjectionExec, all_columns, try_embed_projection};
+
+use super::join::JoinExec;
 
 pub(super) fn all() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     vec![
         Arc::new(OutputRequirements::new_add_mode()),
-        Arc::new(super::estimated::ChooseBuildSides),
         Arc::new(EnforceDistribution::new()),
         Arc::new(CombinePartialFinalAggregate::new()),
         Arc::new(EnforceSorting::new()),
-        // Not before: a sort that is pushed into a join with a projection takes the wrong column.
         Arc::new(CopyOnlyWhatIsRead),
         Arc::new(OutputRequirements::new_remove_mode()),
         Arc::new(LimitPushdown::new()),
@@ -66,8 +65,8 @@ fn embed(projection: &ProjectionExec) -> Result<Option<Arc<dyn ExecutionPlan>>> 
         let merged = ProjectionExec::try_new(exprs.iter().cloned(), Arc::clone(inner.input()))?;
         return Ok(Some(embed(&merged)?.unwrap_or_else(|| Arc::new(merged))));
     }
-    match (input.downcast_ref::<HashJoinExec>(), input.downcast_ref::<FilterExec>()) {
-        (Some(join), _) if !join.contains_projection() => try_embed_projection(projection, join),
+    match (input.downcast_ref::<JoinExec>(), input.downcast_ref::<FilterExec>()) {
+        (Some(join), _) if !join.has_projection() => try_embed_projection(projection, join),
         (_, Some(filter)) if filter.projection().is_none() => try_embed_projection(projection, filter),
         _ => Ok(None),
     }

@@ -1,145 +1,180 @@
-//! Reads a table in several partitions, each of which takes the next split when it has finished one.
+//! Reads a table in several partitions. Its splits are dealt out to the processes at the start, and within one, each
+//! partition takes the next split when it has finished one.
 
 use std::collections::VecDeque;
-use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
-use datafusion::error::Result as DataFusionResult;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use datafusion::physical_plan::ExecutionPlan;
 use flott_runtime::status::{RECORDS_SCANNED, WORK_DONE, WORK_TOTAL};
-use flott_runtime::{Error, NO_TIME, ReadStatus, Result, SplitOutput, SplitReader, Task, lock};
+use flott_runtime::{Error, ReadStatus, Result, SplitOutput, SplitReader, Task, lock};
 use flott_table::ChangeBatch;
-use flott_table::connector::{ConnectorState, Scan, ScanReader};
-use futures::{StreamExt, stream};
-use tokio::sync::Notify;
+use flott_table::connector::{ConnectorState, Predicate, Scan, ScanReader};
+use futures::{TryStreamExt, stream};
+use itertools::Itertools;
+use tokio::sync::{Notify, SetOnce};
 
-use super::error::wrap;
-use super::stage::plain_properties;
+use super::cluster::{TableShare, Topology};
+use super::error::{unwrap, wrap};
+use super::explain::{Explanation, Measure};
+use super::join::KeyFilter;
+use super::steps::{LeafExec, batches};
+
+/// A key filter that leaves more than this share of a batch is not worth the copy, and is not tried for so many batches.
+const WEAK_FILTER: (f64, usize) = (0.75, 8);
 
 /// How often a partition counts what it has done of a split.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
-/// One pass over a table.
+/// One of a plan's scans.
+#[derive(Clone)]
+pub(super) struct TableScan {
+    pub source: Scan,
+    /// Pairs of one of its columns and the position of a key filter for that.
+    pub filters: Vec<(usize, usize)>,
+    /// Its line in the explanation.
+    pub line: usize,
+}
+
+impl TableScan {
+    /// A share for each process. Small tables take turns by their `position`, so that no process reads them all.
+    pub(super) fn deal(
+        &self,
+        position: usize,
+        splits: Vec<ConnectorState>,
+        topology: Topology,
+    ) -> Vec<TableShare> {
+        let partitions = splits.len().clamp(1, topology.workers);
+        let first = if partitions < topology.workers { position } else { 0 };
+        let homes = (first..first + partitions).map(|partition| topology.home(partition)).collect_vec();
+        let mut shares = vec![TableShare { homes: homes.clone(), splits: Vec::new() }; topology.processes];
+        let mut work = vec![0_u64; partitions];
+        for split in splits {
+            let least = work.iter().position_min().unwrap_or(0);
+            work[least] = work[least].saturating_add(self.source.remaining(&split).max(1));
+            shares[homes[least]].splits.push(split);
+        }
+        shares
+    }
+}
+
+/// One process's pass over its share of a table.
 pub(super) struct TableReading {
-    source: Scan,
+    scan: TableScan,
+    homes: Vec<usize>,
     splits: Mutex<VecDeque<ConnectorState>>,
-    partitions: usize,
-    /// About how large the table is.
-    pub bytes: Option<u64>,
-    /// In all of its splits.
-    work: u64,
-    task: OnceLock<Task>,
+    key_filters: Arc<[KeyFilter]>,
+    explanation: Arc<Explanation>,
+    task: SetOnce<Task>,
 }
 
 impl TableReading {
-    pub(super) fn discover(
-        source: &Scan,
-        discovered: &mut ConnectorState,
-        parallelism: usize,
-    ) -> Result<Self> {
-        let splits = source.discover(discovered, parallelism)?;
-        Ok(Self {
-            source: source.clone(),
-            partitions: splits.len().clamp(1, parallelism),
-            work: splits.iter().fold(0, |sum, split| source.remaining(split).saturating_add(sum)),
-            splits: Mutex::new(splits.into()),
-            bytes: source.estimated_bytes()?,
-            task: OnceLock::new(),
+    pub(super) fn new(
+        scan: &TableScan,
+        share: TableShare,
+        key_filters: &Arc<[KeyFilter]>,
+        explanation: &Arc<Explanation>,
+    ) -> Self {
+        let (key_filters, explanation, splits) =
+            (Arc::clone(key_filters), Arc::clone(explanation), Mutex::new(share.splits.into()));
+        Self {
+            scan: scan.clone(),
+            homes: share.homes,
+            splits,
+            key_filters,
+            explanation,
+            task: SetOnce::new(),
+        }
+    }
+
+    /// Says where its work and its skipped records are counted, unless that has been said. Nothing is read before.
+    pub(super) fn count_in(&self, task: &Task) {
+        let splits = lock(&self.splits);
+        if self.task.set(task.clone()).is_ok() {
+            task.counter(WORK_TOTAL).add(
+                splits.iter().fold(0, |sum, split| self.scan.source.remaining(split).saturating_add(sum)),
+            );
+        }
+    }
+
+    pub(super) fn operator(self: Arc<Self>, schema: SchemaRef) -> Arc<dyn ExecutionPlan> {
+        LeafExec::of(Arc::clone(&schema), self.homes.clone(), move |_, context| {
+            let partition = ScanPartition {
+                table: Arc::clone(&self),
+                schema: Arc::clone(&schema),
+                rows_at_once: context.session_config().batch_size(),
+                reader: None,
+                counted: (Instant::now(), 0),
+                read: Batches::default(),
+                woken: Arc::default(),
+                rests: vec![0; self.scan.filters.len()],
+            };
+            let next = |mut partition: ScanPartition| async {
+                Ok::<_, Error>(partition.next_kept().await?.map(|batch| (batch, partition)))
+            };
+            Ok(batches(Arc::clone(&schema), stream::try_unfold(partition, next).map_err(wrap)))
         })
     }
 
-    /// Says where skipped records are counted, unless that has been said.
-    pub(super) fn count_in(&self, task: &Task) {
-        self.task.get_or_init(|| {
-            task.counter(WORK_TOTAL).add(self.work);
-            task.clone()
-        });
-    }
-}
-
-impl fmt::Debug for TableReading {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("TableReading")
-    }
-}
-
-#[derive(Debug)]
-pub(super) struct ScanExec {
-    table: Arc<TableReading>,
-    properties: Arc<PlanProperties>,
-}
-
-impl ScanExec {
-    pub(super) fn new(table: Arc<TableReading>, schema: SchemaRef) -> Self {
-        Self { properties: Arc::new(plain_properties(schema, table.partitions)), table }
-    }
-}
-
-impl DisplayAs for ScanExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl ExecutionPlan for ScanExec {
-    fn name(&self) -> &str {
-        "ScanExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        _: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
-
-    fn execute(&self, _: usize, context: Arc<TaskContext>) -> DataFusionResult<SendableRecordBatchStream> {
-        let partition = ScanPartition {
-            table: Arc::clone(&self.table),
-            rows_at_once: context.session_config().batch_size(),
-            reader: None,
-            counted: (Instant::now(), 0),
-            read: Batches::default(),
-            woken: Arc::default(),
+    /// What the key filters that are whole by now say.
+    fn predicates(&self) -> Vec<Predicate> {
+        let of_filter = |&(column, filter): &(usize, usize)| {
+            let tests = self.key_filters[filter].keys().into_iter().flat_map(|keys| &keys.tests);
+            tests.map(move |test| Predicate { column, test: test.clone() })
         };
-        let batches = stream::try_unfold(partition, |mut partition| async {
-            Ok::<_, Error>(partition.next().await?.map(|batch| (batch, partition)))
-        });
-        let schema = self.schema();
-        let batches = batches.map(move |batch| {
-            batch.and_then(|batch| batch.to_record_batch(Arc::clone(&schema))).map_err(wrap)
-        });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+        self.scan.filters.iter().flat_map(of_filter).collect()
     }
 }
 
 struct ScanPartition {
     table: Arc<TableReading>,
+    schema: SchemaRef,
     rows_at_once: usize,
     reader: Option<ScanReader>,
     /// When the work left in its split was last counted, and how much that was.
     counted: (Instant, u64),
     read: Batches,
     woken: Arc<Woken>,
+    /// For each key filter, for how many more batches it is not tried.
+    rests: Vec<usize>,
 }
 
 impl ScanPartition {
+    async fn next_kept(&mut self) -> Result<Option<RecordBatch>> {
+        while let Some(batch) = self.next().await? {
+            self.table
+                .explanation
+                .add(self.table.scan.line, Measure { rows_read: batch.len() as u64, ..Measure::default() });
+            let kept = self.keep_partners(batch)?;
+            if !kept.is_empty() {
+                return kept.to_record_batch(Arc::clone(&self.schema)).map(Some);
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(None)
+    }
+
+    /// Drops rows that no join would find a partner for.
+    fn keep_partners(&mut self, batch: ChangeBatch) -> Result<ChangeBatch> {
+        let mut kept = None::<BooleanBuffer>;
+        for (&(column, filter), rest) in self.table.scan.filters.iter().zip(&mut self.rests) {
+            *rest = rest.saturating_sub(1);
+            let Some(keys) = self.table.key_filters[filter].keys().filter(|_| *rest == 0) else { continue };
+            let admitted = keys.admits(batch.column(column)).map_err(unwrap)?;
+            match admitted.count_set_bits() as f64 > WEAK_FILTER.0 * batch.len() as f64 {
+                true => *rest = WEAK_FILTER.1,
+                false => kept = Some(kept.map_or_else(|| admitted.clone(), |kept| &kept & &admitted)),
+            }
+        }
+        kept.map_or_else(|| Ok(batch.clone()), |kept| batch.filter(&BooleanArray::from(kept)))
+    }
+
     async fn next(&mut self) -> Result<Option<ChangeBatch>> {
         while self.read.0.is_empty() {
-            let task =
-                self.table.task.get().ok_or_else(|| Error::internal("a scan started before its query"))?;
+            let (task, source) = (self.table.task.wait().await, &self.table.scan.source);
             let Some(reader) = &mut self.reader else {
                 let split = lock(&self.table.splits).pop_front();
                 let Some(split) = split else { break };
@@ -147,8 +182,8 @@ impl ScanPartition {
                 // that no other can steal from. A new task pushes it out, and wakes an idle thread.
                 tokio::spawn(async {});
                 let task = task.with_waker(Arc::clone(&self.woken).into());
-                self.counted.1 = self.table.source.remaining(&split);
-                self.reader = Some(self.table.source.open(split, NO_TIME, &task)?);
+                self.counted.1 = source.remaining(&split);
+                self.reader = Some(source.open_filtered(split, &self.table.predicates(), &task)?);
                 continue;
             };
             let status = reader.poll(self.rows_at_once, &mut self.read)?;
@@ -156,7 +191,7 @@ impl ScanPartition {
             if status == ReadStatus::Finished || self.counted.0.elapsed() >= PROGRESS_INTERVAL {
                 let left = match status {
                     ReadStatus::Finished => 0,
-                    _ => self.table.source.remaining(&reader.position()).min(self.counted.1),
+                    _ => source.remaining(&reader.position()).min(self.counted.1),
                 };
                 task.counter(WORK_DONE).add(self.counted.1 - left);
                 self.counted = (Instant::now(), left);

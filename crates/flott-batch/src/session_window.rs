@@ -30,7 +30,11 @@ pub(super) struct Sessions {
 impl Sessions {
     pub(super) fn lower(self, input: Relation, partition_by: &[Expr], plan: &Plan) -> Result<Relation> {
         let (input, keys) = input.compute(partition_by)?;
-        let grouping = Grouping { keys: keys.clone(), order: vec![(self.time, SortOptions::default())] };
+        let grouping = Grouping {
+            keys: keys.clone(),
+            order: vec![(self.time, SortOptions::default())],
+            name: "one partition of a SESSION window",
+        };
         BatchStage::new(plan, move |batch| self.assign(batch, &keys)).grouped(grouping).after(input)
     }
 

@@ -5,8 +5,8 @@
 //! each batch's last group until a row of another comes, so the function always sees whole groups. Results are cut to
 //! the session's batch size, and promise no order or partitioning.
 //!
-//! A grouped row costs a comparison of its keys and at most one copy. The rows that are held back are not reserved in
-//! the memory pool and cannot spill, so the largest group must fit in memory.
+//! A grouped row costs a comparison of its keys and at most one copy. The rows that are held back cannot spill, so a
+//! group that is too large for the memory is refused.
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,27 +14,26 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::{SortOptions, partition};
 use arrow::datatypes::SchemaRef;
-use datafusion::common::Statistics;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{
-    Distribution, EquivalenceProperties, LexOrdering, OrderingRequirements, PhysicalExpr, PhysicalSortExpr,
+    Distribution, LexOrdering, OrderingRequirements, PhysicalExpr, PhysicalSortExpr,
 };
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
-};
-use flott_plan::plan::Plan;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, PlanProperties};
+use flott_plan::expr::Expr;
+use flott_plan::plan::{Plan, SortKey};
 use flott_runtime::{Error, Result};
 use flott_table::ChangeBatch;
 use flott_table::types::Type;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::error::wrap;
-use super::extension::Extension;
+use super::error::{too_large, wrap};
+use super::extension::{Extension, Work};
 use super::relation::{Relation, new_schema};
+use super::resources::Memory;
+use super::spool::{Budget, Claim, used_bytes};
+use super::steps::{batches, plain_properties, shown_by_name};
 
 type Transform = dyn Fn(&ChangeBatch) -> Result<ChangeBatch> + Send + Sync;
 
@@ -49,6 +48,30 @@ pub(super) struct BatchStage {
 pub(super) struct Grouping {
     pub keys: Vec<usize>,
     pub order: Vec<(usize, SortOptions)>,
+    /// What a message calls a group.
+    pub name: &'static str,
+}
+
+/// The rows of a group that may go on.
+struct OpenGroup {
+    batches: Vec<ChangeBatch>,
+    claims: Vec<Claim>,
+    budget: Arc<Budget>,
+}
+
+impl Grouping {
+    /// Also gives the input, with a column for each key that is none.
+    pub(super) fn of(
+        input: Relation,
+        keys: &[Expr],
+        order: &[SortKey],
+        name: &'static str,
+    ) -> flott_plan::Result<(Relation, Self)> {
+        let (input, mut columns) = input.compute(keys.iter().chain(order.iter().map(|key| &key.expr)))?;
+        let options = order.iter().map(|key| SortOptions::new(key.descending, key.nulls_first));
+        let order = columns.split_off(keys.len()).into_iter().zip(options).collect();
+        Ok((input, Self { keys: columns, order, name }))
+    }
 }
 
 /// The runs of rows that are equal in the given columns.
@@ -79,11 +102,12 @@ impl BatchStage {
 
     pub(super) fn after(self, input: Relation) -> flott_plan::Result<Relation> {
         let schema = Arc::clone(&self.schema);
-        Extension::stage(self, schema, input)
+        Extension::relation(Work::BatchStage(Arc::new(self)), schema, Some(input))
     }
 
-    /// Takes the next batch, or `None` at the end. `open` holds the rows of a group that may go on.
-    fn feed(&self, open: &mut Vec<ChangeBatch>, batch: Option<ChangeBatch>) -> Result<Option<ChangeBatch>> {
+    /// Takes the next batch, or `None` at the end.
+    fn feed(&self, group: &mut OpenGroup, batch: Option<ChangeBatch>) -> Result<Option<ChangeBatch>> {
+        let OpenGroup { batches: open, claims, budget } = group;
         let ready = match (&self.grouping, batch) {
             (_, Some(batch)) if batch.is_empty() => Vec::new(),
             (None, Some(batch)) => vec![batch],
@@ -97,7 +121,12 @@ impl BatchStage {
                 let closes = last_start > 0 || open.last().map_or(Ok(false), ends_group)?;
                 let mut ready = if closes { std::mem::take(open) } else { Vec::new() };
                 ready.extend((last_start > 0).then(|| batch.slice(0, last_start)));
-                open.push(batch.slice(last_start, batch.len() - last_start));
+                claims.retain(|_| !closes);
+                let rest = batch.slice(last_start, batch.len() - last_start);
+                claims.push(
+                    budget.try_claim(used_bytes(rest.columns())).ok_or_else(|| too_large(grouping.name))?,
+                );
+                open.push(rest);
                 ready
             }
             (_, None) => std::mem::take(open),
@@ -112,27 +141,15 @@ impl fmt::Debug for BatchStage {
     }
 }
 
-#[derive(Debug)]
 pub(super) struct StageExec {
     stage: Arc<BatchStage>,
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
-/// The properties of a step whose rows are in no known order or place.
-pub(super) fn plain_properties(schema: SchemaRef, partitions: usize) -> PlanProperties {
-    let partitioning = Partitioning::UnknownPartitioning(partitions);
-    PlanProperties::new(
-        EquivalenceProperties::new(schema),
-        partitioning,
-        EmissionType::Incremental,
-        Boundedness::Bounded,
-    )
-}
-
 impl StageExec {
     pub(super) fn new(stage: Arc<BatchStage>, schema: SchemaRef, input: Arc<dyn ExecutionPlan>) -> Self {
-        let properties = Arc::new(plain_properties(schema, input.output_partitioning().partition_count()));
+        let properties = plain_properties(schema, input.output_partitioning().partition_count());
         Self { stage, input, properties }
     }
 
@@ -141,11 +158,7 @@ impl StageExec {
     }
 }
 
-impl DisplayAs for StageExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
+shown_by_name!(StageExec);
 
 impl ExecutionPlan for StageExec {
     fn name(&self) -> &str {
@@ -178,7 +191,7 @@ impl ExecutionPlan for StageExec {
     }
 
     fn required_input_ordering(&self) -> Vec<Option<OrderingRequirements>> {
-        let ordering = self.stage.grouping.as_ref().and_then(|Grouping { keys, order }| {
+        let ordering = self.stage.grouping.as_ref().and_then(|Grouping { keys, order, .. }| {
             let columns = keys.iter().map(|&key| (key, SortOptions::default())).chain(order.iter().copied());
             LexOrdering::new(
                 columns.map(|(column, options)| PhysicalSortExpr::new(self.input_column(column), options)),
@@ -187,27 +200,23 @@ impl ExecutionPlan for StageExec {
         vec![ordering.map(Into::into)]
     }
 
-    fn partition_statistics(&self, partition: Option<usize>) -> DataFusionResult<Arc<Statistics>> {
-        let input = self.input.partition_statistics(partition)?;
-        let (num_rows, total_byte_size) = (input.num_rows.to_inexact(), input.total_byte_size.to_inexact());
-        Ok(Arc::new(Statistics { num_rows, total_byte_size, ..Statistics::new_unknown(&self.schema()) }))
-    }
-
     fn execute(
         &self,
         partition: usize,
         context: Arc<TaskContext>,
     ) -> DataFusionResult<SendableRecordBatchStream> {
         let batch_size = context.session_config().batch_size();
+        let budget = Arc::clone(&Memory::of(&context)?.partitions);
+        let mut open = OpenGroup { batches: Vec::new(), claims: Vec::new(), budget };
         let input = self.input.execute(partition, context)?.map_ok(Some).chain(stream::iter([Ok(None)]));
-        let (stage, schema, mut open) = (Arc::clone(&self.stage), self.schema(), Vec::new());
+        let (stage, schema) = (Arc::clone(&self.stage), self.schema());
         let transformed = input.map(move |batch| -> DataFusionResult<_> {
             let output = stage.feed(&mut open, batch?.map(ChangeBatch::from)).map_err(wrap)?;
             let output =
                 output.map(|output| output.to_record_batch(Arc::clone(&schema))).transpose().map_err(wrap)?;
             Ok(stream::iter(output.into_iter().flat_map(move |output| pieces(output, batch_size)).map(Ok)))
         });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), transformed.try_flatten())))
+        Ok(batches(self.schema(), transformed.try_flatten()))
     }
 }
 

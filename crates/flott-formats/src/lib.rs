@@ -52,7 +52,7 @@ use self::records::{LineEncoder, RecordDecoder, RecordEncoder};
 pub use self::records::{MessageDecoder, MessageEncoder};
 pub use self::rejects::Losses;
 use self::rejects::{DeadLetters, Rejects};
-use flott_table::connector::{ChangelogMode, Predicate};
+use flott_table::connector::{ChangelogMode, Predicate, TableStatistics};
 use flott_table::types::{Field, Kind, Parts, Schema};
 use flott_table::{ChangeBatch, TableOptions};
 
@@ -201,8 +201,8 @@ trait Codec: Send + Sync {
         Vec::new()
     }
 
-    /// Those of a file, if it says.
-    fn rows(&self, _file: &InputFile) -> Result<Option<u64>> {
+    /// Those of some files together, if they have any.
+    fn statistics(&self, _files: &[InputFile]) -> Result<Option<TableStatistics>> {
         Ok(None)
     }
 
@@ -298,13 +298,12 @@ impl Format {
         self.codec.cut(file, piece_bytes.max(1))
     }
 
-    /// The rows of a file by its footer, or else a guess from its size.
-    pub fn estimated_rows(&self, file: &InputFile) -> Result<u64> {
+    /// What the footers of some files say, or else a guess of their rows from their size.
+    pub fn statistics(&self, files: &[InputFile]) -> Result<TableStatistics> {
         let value_bytes = if self.name.ends_with("json") { 20 } else { 8 };
-        Ok(self
-            .codec
-            .rows(file)?
-            .unwrap_or(file.size().div_ceil(value_bytes * self.schema.len().max(1) as u64)))
+        let bytes: u64 = files.iter().map(InputFile::size).sum();
+        let rows = bytes.div_ceil(value_bytes * self.schema.len().max(1) as u64);
+        Ok(self.codec.statistics(files)?.unwrap_or(TableStatistics { rows, columns: Vec::new() }))
     }
 
     /// Starts on a piece from [`Format::cut`], or goes on with it from a position.

@@ -39,6 +39,7 @@ impl Execution<'_> {
             StatementKind::Set(_)
             | StatementKind::Reset(_)
             | StatementKind::Define(_)
+            | StatementKind::Analyze(_)
             | StatementKind::Materialized(
                 MaterializedStatement::Create(_) | MaterializedStatement::Drop { .. },
             ) => self.run(text),
@@ -107,11 +108,18 @@ impl Execution<'_> {
                 self.defining(&mut session, is_permanent(definition), |session| session.run(text))?;
                 ResultSet::ok()
             }
+            StatementKind::Analyze(_) => {
+                self.session()?.without_checkpoints().run(text).and_then(|()| ResultSet::ok())
+            }
             StatementKind::Job(Job::Query(_)) => self.query(text, true, true),
             StatementKind::Job(job) => self.insert(job, text),
             StatementKind::Jobs(statement) => self.about_jobs(statement),
             StatementKind::Materialized(statement) => self.service.tables.run(statement, self),
-            kind => self.query(text, false, matches!(kind, StatementKind::Copy(_))),
+            kind => self.query(
+                text,
+                false,
+                matches!(kind, StatementKind::Copy(_) | StatementKind::ExplainAnalyze(_)),
+            ),
         }
     }
 
@@ -317,10 +325,7 @@ fn is_permanent(definition: &Definition) -> bool {
         Definition::CreateView(view) => !view.temporary,
         Definition::Drop { temporary, .. } => !temporary,
         Definition::Function(function) => function.scope == FunctionScope::Catalog,
-        Definition::Library(_)
-        | Definition::UseCatalog(_)
-        | Definition::UseDatabase(_)
-        | Definition::Analyze(_) => false,
+        Definition::Library(_) | Definition::UseCatalog(_) | Definition::UseDatabase(_) => false,
         _ => true,
     }
 }

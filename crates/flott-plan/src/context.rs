@@ -12,9 +12,10 @@ use crate::catalog::{FunctionLoader, InferredTables};
 use crate::connect::OpenedSources;
 use crate::embed::UserFunctions;
 use crate::function;
+use crate::statistics::KnownStatistics;
 use crate::stored_names::StoredNames;
 
-/// The setting for the memory past which a batch query's sorts and aggregations spill to disk.
+/// The setting for the memory past which a batch query spills to disk.
 pub const BATCH_MEMORY_LIMIT: &str = "flott.batch.memory-limit";
 
 /// The settings, connectors and functions that one statement is planned with, and what planning finds.
@@ -27,6 +28,8 @@ pub struct QueryContext {
     pub batch: bool,
     /// The number of workers over all processes.
     pub parallelism: usize,
+    /// The number of processes.
+    pub processes: usize,
     /// Those that a table's options can name.
     pub connectors: Connectors,
     /// Takes the rows of a query, whose sink is no table of the catalog.
@@ -43,8 +46,8 @@ pub struct QueryContext {
     pub stored_names: StoredNames,
     /// The sources that planning has opened so far, for `EXPLAIN`.
     pub opened: OpenedSources,
-    /// How many rows each table has that an estimate has asked for, if its connector can tell.
-    pub table_rows: RefCell<BTreeMap<String, Option<u64>>>,
+    /// Those that `ANALYZE TABLE` has left, and those that estimates have asked connectors for.
+    pub statistics: RefCell<KnownStatistics>,
     /// What [`QueryContext::warn`] has gathered.
     pub warnings: RefCell<Vec<String>>,
 }

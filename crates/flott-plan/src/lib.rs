@@ -19,6 +19,7 @@ pub mod optimize;
 pub mod parse;
 pub mod plan;
 pub mod script;
+pub mod statistics;
 pub mod stored_names;
 pub mod windowing;
 

@@ -19,9 +19,6 @@ use super::{
 };
 
 pub(super) fn plan(planner: &mut StreamPlanner<'_>, step: &Changelog) -> Result<Flow> {
-    if planner.context.batch {
-        return Err(step.refused_in_batch_mode());
-    }
     let input = planner.lower(&step.input)?;
     let mut columns = input.columns.iter().map(StreamColumn::timeless).collect_vec();
     let (code_column, mapping) = match &step.conversion {

@@ -29,7 +29,7 @@ pub(super) fn unrepeatable_column(table: &Table, position: usize) -> Option<Stri
 /// Refuses a job with non-deterministic updates, if the settings ask for that.
 pub(super) fn check(sinks: &[Sink], layout: &StreamPlan, context: &QueryContext) -> Result<()> {
     let strategy = context.settings.get(UPDATE_STRATEGY);
-    if context.batch || !strategy.is_some_and(|name| name.trim().eq_ignore_ascii_case("TRY_RESOLVE")) {
+    if !strategy.is_some_and(|name| name.trim().eq_ignore_ascii_case("TRY_RESOLVE")) {
         return Ok(());
     }
     let in_stages = layout.flows.iter().find_map(|flow| in_stage(flow, layout));

@@ -17,7 +17,6 @@ mod exchange;
 mod expiry;
 mod explain;
 mod export;
-mod final_sort;
 mod flow;
 mod group;
 mod in_order;
@@ -49,6 +48,7 @@ pub use export::{add_inserts, add_query};
 pub(crate) use flow::{
     Flow, RequiredProperties, Retention, StageState, StreamColumn, StreamProperties, StreamStage,
 };
+pub use pattern::SortedMatcher;
 pub(crate) use planner::StreamPlanner;
 pub(crate) use window::{WindowBound, WindowPart};
 
@@ -78,9 +78,6 @@ pub fn plan(sinks: &[Sink], context: &QueryContext) -> Result<StreamJob> {
     determinism::check(sinks, &layout, context)?;
     let mut graph = JobGraph::new();
     layout.build(context, &mut graph)?;
-    if context.batch {
-        graph.set_all_or_nothing();
-    }
     if let Some(warning) = layout.growth_warning().filter(|_| !graph.is_bounded()) {
         context.warn(warning);
     }

@@ -44,9 +44,6 @@ pub(super) fn plan(
     accepted: ChangelogMode,
 ) -> Result<Flow> {
     let (settings, name) = (&planner.context.settings, &sink.table.name);
-    if planner.context.batch {
-        return Ok(input);
-    }
     if sink.on_conflict.is_some() && accepted != ChangelogMode::Upsert {
         return Err(Error::invalid(format_args!(
             "ON CONFLICT is only for a sink of upserts, and `{name}` is not one for this query"

@@ -5,17 +5,19 @@ use std::time::Duration;
 use flott_plan::context::QueryContext;
 use flott_plan::expr::Expr;
 use flott_plan::function::SAMPLE_DRAW;
+use flott_plan::optimize::is_same;
 use flott_plan::plan::{Filter, Node, Plan, Project, SetKind, Sink};
 use flott_plan::{Error, Result};
+use flott_table::PlanVersion;
 use recursive::recursive;
 
 use super::source::Sources;
-use super::{Flow, changelog, final_sort, group, join, lateral, over, pattern, rank, union, values, window};
+use super::{Flow, changelog, join, lateral, over, pattern, rank, union, values, window};
 
 pub(crate) struct StreamPlanner<'a> {
     pub context: &'a QueryContext,
     sources: Sources,
-    /// The stateful steps so far. One that the job's queries have in common runs once.
+    /// The stateful and the shared steps so far. One that the job's queries have in common runs once.
     shared: Vec<(Plan, Flow)>,
 }
 
@@ -27,14 +29,18 @@ impl<'a> StreamPlanner<'a> {
     /// The flow of a plan's rows, with its columns. An error is given the plan's place.
     #[recursive]
     pub(crate) fn lower(&mut self, plan: &Plan) -> Result<Flow> {
-        let is_shared = matches!(plan.node, Node::Aggregate(_) | Node::Join(_) | Node::MatchRecognize(_));
-        if is_shared && let Some((_, flow)) = self.shared.iter().find(|(known, _)| known == plan) {
+        let is_shared = matches!(
+            plan.node,
+            Node::Aggregate(_) | Node::Join(_) | Node::MatchRecognize(_) | Node::Shared(_)
+        );
+        let is_it = |known: &Plan| match self.context.functions.version {
+            PlanVersion::V1 => known == plan,
+            _ => is_same(known, plan),
+        };
+        if is_shared && let Some((_, flow)) = self.shared.iter().find(|(known, _)| is_it(known)) {
             return Ok(flow.clone());
         }
-        let mut flow = self.lower_step(plan).map_err(|error| error.at(plan.place))?;
-        if self.context.batch && flow.updates {
-            flow = group::final_rows(&flow);
-        }
+        let flow = self.lower_step(plan).map_err(|error| error.at(plan.place))?;
         if is_shared {
             self.shared.push((plan.clone(), flow.clone()));
         }
@@ -73,21 +79,13 @@ impl<'a> StreamPlanner<'a> {
             Node::SetOperation(operation) if operation.kind == SetKind::Union && operation.all => Ok(
                 union::plan(operation.inputs.iter().map(|input| self.lower(input)).collect::<Result<_>>()?),
             ),
-            Node::SetOperation(_) | Node::Apply(_) | Node::Shared(_) => {
-                Err(Error::internal("the plan was not optimised"))
-            }
+            Node::Shared(input) => self.lower(input),
+            Node::SetOperation(_) | Node::Apply(_) => Err(Error::internal("the plan was not optimised")),
             Node::Join(step) => join::plan(self, step),
             Node::TemporalJoin(step) => join::plan_temporal(self, step),
             Node::Changelog(step) => changelog::plan(self, step),
             Node::Lateral(step) => lateral::plan(self, step),
-            Node::Over(step) if self.context.batch => over::plan(self, step).map_err(|error| {
-                Error::unsupported("on a cluster, this OVER window of a batch query").with_hint(format_args!(
-                    "run it without --hosts; on the streaming operators, {}",
-                    error.message()
-                ))
-            }),
             Node::Over(step) => over::plan(self, step),
-            Node::Sort(step) if self.context.batch => final_sort::plan(self, step),
             Node::Sort(step) => rank::plan_sort(self, step),
             Node::MatchRecognize(clause) => pattern::plan(self, plan, clause),
         }
@@ -109,5 +107,5 @@ impl<'a> StreamPlanner<'a> {
 
 pub(super) fn ttl(context: &QueryContext, hint: Option<Duration>) -> Result<Option<Duration>> {
     let ttl = hint.or(context.settings.duration("table.exec.state.ttl")?);
-    Ok(ttl.filter(|ttl| !ttl.is_zero() && !context.batch))
+    Ok(ttl.filter(|ttl| !ttl.is_zero()))
 }

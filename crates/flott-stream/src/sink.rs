@@ -10,7 +10,7 @@ use super::store::{RowLayout, keep_rows};
 use super::{Build, Flow, RequiredProperties, Stream, StreamPlanner, StreamProperties, StreamStage, by_key};
 
 pub(super) fn plan(planner: &mut StreamPlanner<'_>, sink: &Sink) -> Result<Flow> {
-    if sink.overwrite && !planner.context.batch {
+    if sink.overwrite {
         return Err(Error::invalid("INSERT OVERWRITE needs batch mode")
             .with_hint("SET 'execution.runtime-mode' = 'batch' before it"));
     }

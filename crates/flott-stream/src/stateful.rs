@@ -113,12 +113,9 @@ impl StreamStage for Keyed {
 }
 
 impl StreamPlanner<'_> {
-    /// The time attribute that an expression is. Batch mode has none.
+    /// The time attribute that an expression is.
     pub(super) fn time_of(&self, input: &StreamProperties, expr: &Expr) -> Option<TimeAttribute> {
-        let time = expr
-            .as_column()
-            .map_or_else(|| flott_plan::plan::clock_of(expr), |column| input.columns[column].time);
-        time.filter(|_| !self.context.batch)
+        expr.as_column().map_or_else(|| flott_plan::plan::clock_of(expr), |column| input.columns[column].time)
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub enum PlanVersion {
     /// That of 0.1.0. Text is converted to what it is compared with, an aggregate's `ORDER BY` and `LAG`'s
     /// `IGNORE NULLS` have no effect, JSON that passes a union is quoted, only plain values are inferred,
-    /// and a subquery in a second pair of parentheses is sorted.
+    /// a subquery in a second pair of parentheses is sorted, and a view may have other values in each of its uses.
     V1,
     /// The newest.
     #[default]

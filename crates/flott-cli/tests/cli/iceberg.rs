@@ -200,3 +200,21 @@ fn a_source_resumes_only_on_its_own_table_and_without_skipped_partitions() {
     job.check_refused("lake", "MOD(odd, 2) >= 0", "which was skipped");
     job.check_finishes("./lake/../lake", "odd > 0", "40,1600");
 }
+
+#[test]
+fn manifests_give_estimates_and_a_join_reads_only_the_partitions_with_its_keys() {
+    let script =
+        "CREATE CATALOG lake WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = 'lake');
+        CREATE DATABASE lake.db;
+        CREATE TABLE lake.db.sales (id BIGINT, shop INT) PARTITIONED BY (shop);
+        CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen',
+          'fields.n.kind' = 'sequence', 'fields.n.start' = '0', 'fields.n.end' = '3999');
+        INSERT INTO lake.db.sales SELECT n, CAST(n / 1000 AS INT) FROM numbers;
+        EXPLAIN SELECT 1 FROM lake.db.sales WHERE id < 500;
+        EXPLAIN ANALYZE SELECT 1 FROM lake.db.sales JOIN (VALUES (2)) AS t(shop) USING (shop);
+        EXPLAIN ANALYZE SELECT 1 FROM lake.db.sales JOIN (VALUES (7), (3007)) AS t(id) USING (id)";
+    let printed = succeeded(Folder::new().run(&["sql", "-e", script])).unwrap();
+    for part in ["< 500  [estimated rows: 500]", "4000, rows: 1000, ", "4000, rows: 2 of 2000 read"] {
+        assert!(printed.replace(")  [", "  [").contains(part), "{part}: {printed}");
+    }
+}

@@ -1,8 +1,10 @@
 //! Runs the binary in a folder of its own.
 
 use std::fs::{self, File};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -122,4 +124,16 @@ pub(crate) fn eventually(mut holds: impl FnMut() -> bool) -> bool {
 
 fn read(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()
+}
+
+/// A port below those that the system hands out, so that it stays free between a kill and a restart.
+pub(crate) fn free_address() -> String {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let candidate = || {
+        format!(
+            "127.0.0.1:{}",
+            12_000 + (std::process::id() * 97 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000
+        )
+    };
+    std::iter::repeat_with(candidate).find(|address| TcpListener::bind(address).is_ok()).unwrap()
 }

@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::generator::{Generator, MAX_VALUE_BYTES, Rows, Values};
 use flott_table::ChangeBatch;
-use flott_table::connector::{Connector, Scan, ScanRequest, ScanSource, TableDefinition, TableSource};
+use flott_table::connector::{
+    ColumnStatistics, Connector, Scan, ScanRequest, ScanSource, TableDefinition, TableSource, TableStatistics,
+};
 
 const DEFAULT_ROWS_PER_SECOND: u64 = 10_000;
 
@@ -55,6 +57,12 @@ impl TableSource for Generated {
         self.rows.is_some()
     }
 
+    fn is_repeatable(&self) -> bool {
+        self.columns
+            .iter()
+            .all(|column| matches!(column.values, Values::Sequence(_)) && column.null_rate == 0.0)
+    }
+
     fn scan(&self, request: ScanRequest) -> Result<Scan> {
         let columns = request.columns.iter().map(|&column| self.columns[column].clone()).collect();
         let rows = self.rows.into_iter().chain(request.limit).min();
@@ -72,12 +80,17 @@ pub(crate) struct Stripe {
 impl ScanSource for Generated {
     const LAYOUT: &'static str = "datagen";
 
-    fn estimated_bytes(&self) -> Result<Option<u64>> {
-        Ok(self.rows.map(|rows| rows.saturating_mul(self.row_bytes() as u64)))
-    }
-
-    fn estimated_rows(&self) -> Result<Option<u64>> {
-        Ok(self.rows)
+    fn statistics(&self) -> Result<Option<TableStatistics>> {
+        let column = |generator: &Generator, rows: u64| {
+            let range = match &generator.values {
+                &Values::Sequence(first) => Some((first as f64, first as f64 + rows as f64 - 1.0)),
+                Values::Integers(range) => Some((*range.start() as f64, *range.end() as f64)),
+                _ => None,
+            };
+            ColumnStatistics { range, distinct: None, nulls: Some(generator.null_rate.into()) }
+        };
+        let columns = |rows| self.columns.iter().map(|generator| column(generator, rows)).collect();
+        Ok(self.rows.map(|rows| TableStatistics { rows, columns: columns(rows) }))
     }
 }
 

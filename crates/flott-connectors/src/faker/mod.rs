@@ -39,6 +39,10 @@ impl Connector for Faker {
 struct FakedTable(Generated);
 
 impl TableSource for FakedTable {
+    fn is_repeatable(&self) -> bool {
+        false
+    }
+
     fn is_bounded(&self) -> bool {
         self.0.is_bounded()
     }

@@ -7,6 +7,7 @@ mod partition;
 mod reader;
 mod sink;
 mod source;
+mod statistics;
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;

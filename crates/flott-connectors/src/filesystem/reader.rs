@@ -87,7 +87,28 @@ impl ScanLayout {
         Self { table: table.clone(), request, origins, crowd: Crowd::default() }
     }
 
-    fn open(&self, piece: &Piece, resume: Option<Position>, losses: &Losses) -> Result<OpenPiece> {
+    /// Whether the partition of a file passes the filters, whose columns are the scan's.
+    pub(super) fn admits_partition(&self, file: &FileStatus, filters: &[Predicate]) -> Result<bool> {
+        let values = self.table.partition_of(file)?;
+        Ok(filters.iter().all(|filter| match self.origins[filter.column] {
+            Origin::Constant(key) => values.get(key).is_none_or(|value| filter.test.holds(value)),
+            Origin::Decoded(_) => true,
+        }))
+    }
+
+    /// What to decode, with more filters, whose columns are the scan's.
+    fn request(&self, filters: &[Predicate], task: &Task) -> DecodeRequest {
+        let mut request = DecodeRequest { losses: Losses::of_task(task), ..self.request.clone() };
+        request.filters.extend(filters.iter().filter_map(|filter| match self.origins[filter.column] {
+            Origin::Decoded(column) => {
+                Some(Predicate { column: self.request.columns[column], ..filter.clone() })
+            }
+            Origin::Constant(_) => None,
+        }));
+        request
+    }
+
+    fn open(&self, piece: &Piece, resume: Option<Position>, request: &DecodeRequest) -> Result<OpenPiece> {
         let table = &self.table;
         let file = table.file_system.input(piece.file.clone());
         if resume.is_some() {
@@ -97,10 +118,9 @@ impl ScanLayout {
         let fields = table.partitioning.fields().cloned().chain(file_metadata());
         let constants = values.zip(fields).map(|(value, field)| value.to_array(&field.ty.kind));
         let constants = constants.collect::<Result<_>>();
-        let request = DecodeRequest { losses: losses.clone(), ..self.request.clone() };
         Ok(OpenPiece {
             constants: constants.map_err(|cause| cause.context(file.location()))?,
-            decoder: table.format.open(&file, piece.range.clone(), resume, &request)?,
+            decoder: table.format.open(&file, piece.range.clone(), resume, request)?,
         })
     }
 }
@@ -132,14 +152,15 @@ pub(super) struct PieceReader {
     feeds: VecDeque<Feed<(ChangeBatch, Position)>>,
     budget: Arc<AtomicUsize>,
     has_emitted: bool,
-    losses: Losses,
+    request: Arc<DecodeRequest>,
     task: Task,
 }
 
 impl PieceReader {
-    pub(super) fn new(layout: Arc<ScanLayout>, split: Split, task: &Task) -> Self {
+    pub(super) fn new(layout: Arc<ScanLayout>, split: Split, filters: &[Predicate], task: &Task) -> Self {
         let (feeds, budget, has_emitted) = Default::default();
-        Self { layout, split, feeds, budget, has_emitted, losses: Losses::of_task(task), task: task.clone() }
+        let request = Arc::new(layout.request(filters, task));
+        Self { layout, split, feeds, budget, has_emitted, request, task: task.clone() }
     }
 
     /// Decoding ahead costs memory and cache, so it is only for cores that have no split, or to hide a slow store.
@@ -165,13 +186,13 @@ impl PieceReader {
         let file = self.layout.table.file_system.input(piece.file.clone());
         let slow = file.is_slow();
         let resume = self.split.position.filter(|_| current);
-        let (layout, budget, losses) =
-            (Arc::clone(&self.layout), Arc::clone(&self.budget), self.losses.clone());
+        let (layout, budget, request) =
+            (Arc::clone(&self.layout), Arc::clone(&self.budget), Arc::clone(&self.request));
         let mut open = None;
         let next = move || {
             let open = match &mut open {
                 Some(open) => open,
-                unopened => unopened.insert(layout.open(&piece, resume, &losses)?),
+                unopened => unopened.insert(layout.open(&piece, resume, &request)?),
             };
             let next = open.next(&layout.origins, budget.load(Ordering::Relaxed))?;
             if next.is_none() && piece.range.end == file.size() {

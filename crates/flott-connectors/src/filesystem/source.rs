@@ -16,7 +16,9 @@ use super::FileTable;
 use super::reader::{PieceReader, ScanLayout, file_metadata};
 use flott_formats::Position;
 use flott_table::ChangeBatch;
-use flott_table::connector::{ChangelogMode, PartitionFilter, Scan, ScanRequest, ScanSource, TableSource};
+use flott_table::connector::{
+    ChangelogMode, PartitionFilter, Predicate, Scan, ScanRequest, ScanSource, TableSource, TableStatistics,
+};
 use flott_table::types::{Field, Value};
 
 const LARGEST_PIECE_BYTES: u64 = 64 << 20;
@@ -231,19 +233,14 @@ fn restore_order(order: ChangeOrder, seen: &SeenFiles, splits: &mut [Split]) -> 
 impl ScanSource for FileScan {
     const LAYOUT: &'static str = "filesystem";
 
-    fn estimated_bytes(&self) -> Result<Option<u64>> {
-        Ok(Some(self.list()?.wanted.iter().map(|file| file.size).sum()))
+    fn statistics(&self) -> Result<Option<TableStatistics>> {
+        self.table.statistics(self.list()?.wanted).map(Some)
     }
 
-    /// The largest file stands for all.
-    fn estimated_rows(&self) -> Result<Option<u64>> {
-        let files = self.list()?.wanted;
-        let Some(largest) = files.iter().filter(|file| file.size > 0).max_by_key(|file| file.size) else {
-            return Ok(Some(0));
-        };
-        let rows = self.table.format.estimated_rows(&self.table.file_system.input(largest.clone()))?;
-        let bytes: u64 = files.iter().map(|file| file.size).sum();
-        Ok(Some((rows as f64 * bytes as f64 / largest.size as f64) as u64))
+    fn open_filtered(&self, mut split: Split, filters: &[Predicate], task: &Task) -> Result<PieceReader> {
+        // If a partition's name cannot be read, it is for the reader to say so.
+        split.pieces.retain(|piece| self.layout.admits_partition(&piece.file, filters).unwrap_or(true));
+        Ok(PieceReader::new(Arc::clone(&self.layout), split, filters, task))
     }
 }
 
@@ -319,6 +316,6 @@ impl Source for FileScan {
     }
 
     fn open(&self, split: Split, _watermark: i64, task: &Task) -> Result<PieceReader> {
-        Ok(PieceReader::new(Arc::clone(&self.layout), split, task))
+        Ok(PieceReader::new(Arc::clone(&self.layout), split, &[], task))
     }
 }

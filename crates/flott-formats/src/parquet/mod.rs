@@ -9,6 +9,7 @@ pub(super) mod prune;
 mod read;
 mod repair;
 pub(crate) mod schema;
+mod statistics;
 mod thrift_copy;
 mod write;
 
@@ -26,6 +27,7 @@ use self::schema::TimestampForm;
 use super::records::{RecordDecoder, RecordEncoder};
 use super::{Codec, FileDecoder, FileEncoder, Piece, check_types};
 use flott_table::TableOptions;
+use flott_table::connector::TableStatistics;
 use flott_table::types::{Kind, Schema, SessionZone};
 
 #[derive(Clone)]
@@ -111,8 +113,8 @@ impl Codec for Parquet {
         true
     }
 
-    fn rows(&self, file: &InputFile) -> Result<Option<u64>> {
-        Ok(footer::read(file)?.arrow.metadata().file_metadata().num_rows().try_into().ok())
+    fn statistics(&self, files: &[InputFile]) -> Result<Option<TableStatistics>> {
+        statistics::of_files(self, files).map(Some)
     }
 
     fn cut(&self, file: &InputFile, piece_bytes: u64) -> Result<Vec<Range<u64>>> {

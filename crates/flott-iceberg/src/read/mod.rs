@@ -25,6 +25,7 @@ mod rows;
 mod source;
 mod split_reader;
 mod sql;
+mod statistics;
 pub(crate) mod stored;
 mod task;
 

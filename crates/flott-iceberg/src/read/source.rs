@@ -1,11 +1,10 @@
 //! A table as a source of the runtime: finds combined tasks, at first and as snapshots come.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use flott_runtime::{Endpoint, Error, Result, Source, SourceBehaviour, Task, log};
 use flott_table::ChangeBatch;
-use flott_table::connector::ScanSource;
+use flott_table::connector::{Predicate, ScanSource, TableStatistics};
 use iceberg::spec::{Operation, Snapshot, TableMetadata};
 use serde::{Deserialize, Serialize};
 
@@ -60,10 +59,6 @@ pub(super) struct Planned {
 
 pub(super) struct TableScan {
     query: Arc<Query>,
-    /// What the last plan reads, or `u64::MAX` before the first.
-    planned_bytes: AtomicU64,
-    /// The rows of the files that it reads, deleted ones too.
-    planned_rows: AtomicU64,
 }
 
 struct Plan {
@@ -76,7 +71,7 @@ struct Plan {
 
 impl TableScan {
     pub(super) fn new(query: Query) -> Self {
-        Self { query: Arc::new(query), planned_bytes: u64::MAX.into(), planned_rows: 0.into() }
+        Self { query: Arc::new(query) }
     }
 
     /// What comes after `earlier`, or from the start.
@@ -178,10 +173,6 @@ impl TableScan {
     }
 
     fn combine(&self, files: &[PlannedFile], table: &Table, parallelism: usize) -> Vec<Split> {
-        let bytes = files.iter().map(|file| file.task.length()).fold(0, u64::saturating_add);
-        self.planned_bytes.store(bytes, Ordering::Relaxed);
-        let rows = files.iter().map(|file| file.task.file.rows).fold(0, u64::saturating_add);
-        self.planned_rows.store(rows, Ordering::Relaxed);
         // A split has one watermark, so a second file in it could come late.
         let combined = match self.query.request.ordered {
             true => files.iter().map(|file| vec![file.task.clone()]).collect(),
@@ -262,15 +253,12 @@ impl Planned {
 impl ScanSource for TableScan {
     const LAYOUT: &'static str = "iceberg";
 
-    fn estimated_bytes(&self) -> Result<Option<u64>> {
-        if self.planned_bytes.load(Ordering::Relaxed) == u64::MAX {
-            self.plan(None, 1)?;
-        }
-        Ok(Some(self.planned_bytes.load(Ordering::Relaxed)).filter(|&bytes| bytes < u64::MAX))
+    fn statistics(&self) -> Result<Option<TableStatistics>> {
+        super::statistics::of_table(&self.query).map(Some)
     }
 
-    fn estimated_rows(&self) -> Result<Option<u64>> {
-        Ok(self.estimated_bytes()?.map(|_| self.planned_rows.load(Ordering::Relaxed)))
+    fn open_filtered(&self, split: Split, filters: &[Predicate], task: &Task) -> Result<TaskReader> {
+        Ok(TaskReader::new(Arc::clone(&self.query), split, filters, task))
     }
 
     fn explain(&self, parallelism: usize) -> Result<Option<String>> {
@@ -367,6 +355,6 @@ impl Source for TableScan {
     }
 
     fn open(&self, split: Split, _watermark: i64, task: &Task) -> Result<TaskReader> {
-        Ok(TaskReader::new(Arc::clone(&self.query), split, task))
+        Ok(TaskReader::new(Arc::clone(&self.query), split, &[], task))
     }
 }

@@ -5,11 +5,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Poll;
 
 use flott_files::Feed;
+use flott_formats::ColumnSummary;
 use flott_runtime::{NO_TIME, ReadStatus, Result, SplitOutput, SplitReader, Task, millis};
 use flott_table::ChangeBatch;
+use flott_table::connector::Predicate;
 
 use super::changelog::Follower;
 use super::files::Files;
+use super::filter::Condition;
 use super::query::{Bound, Query};
 use super::rows::TaskRows;
 use super::source::Split;
@@ -22,6 +25,8 @@ pub(super) struct TaskReader {
     query: Arc<Query>,
     /// What has not been emitted.
     split: Split,
+    /// Beyond the query's own, and over its columns.
+    filters: Vec<Predicate>,
     state: ReaderState,
     /// `None` while another thread has it.
     follower: Option<Follower>,
@@ -44,10 +49,11 @@ enum ReadProgress {
 }
 
 impl TaskReader {
-    pub(super) fn new(query: Arc<Query>, split: Split, task: &Task) -> Self {
+    pub(super) fn new(query: Arc<Query>, split: Split, filters: &[Predicate], task: &Task) -> Self {
         Self {
             query,
             split,
+            filters: filters.to_vec(),
             state: ReaderState::Idle,
             follower: None,
             budget: Arc::default(),
@@ -65,14 +71,15 @@ impl TaskReader {
     }
 
     fn prepare(&self) -> Result<ReaderState> {
-        let (query, left) = (Arc::clone(&self.query), self.split.task.clone());
+        let (query, left, filters) = (Arc::clone(&self.query), self.split.task.clone(), self.filters.clone());
         let is_quick = left.groups.is_empty()
             && left.files().all(|file| file.key.is_none())
             && query.loaded_since(left.planned_from).is_some();
         if is_quick {
-            return self.read(TaskReading::new(query, left)?);
+            return self.read(TaskReading::new(query, left, &filters)?);
         }
-        let prepare = move || TaskReading::new(query, left).and_then(TaskReading::with_first_deletes);
+        let prepare =
+            move || TaskReading::new(query, left, &filters).and_then(TaskReading::with_first_deletes);
         self.in_background(prepare).map(ReaderState::Preparing)
     }
 
@@ -156,6 +163,7 @@ impl SplitReader for TaskReader {
 struct TaskReading {
     query: Arc<Query>,
     bound: Arc<Bound>,
+    conditions: Vec<Condition>,
     files: Files,
     left: CombinedTask,
     /// Of the first task that is left.
@@ -163,14 +171,27 @@ struct TaskReading {
 }
 
 impl TaskReading {
-    fn new(query: Arc<Query>, left: CombinedTask) -> Result<Self> {
+    fn new(query: Arc<Query>, left: CombinedTask, filters: &[Predicate]) -> Result<Self> {
         let (table, bound) = query.loaded_since(left.planned_from).map_or_else(|| query.load(), Ok)?;
         let files = Files::new(table, &query.table.options.keys, left.files())?;
-        Ok(Self { query, bound, files, left, rows: None })
+        let added = filters.iter().filter_map(|filter| {
+            let column = &bound.columns[filter.column];
+            Condition::new(column.id, column.primitive.as_ref()?, &column.kind, &filter.test)
+        });
+        let conditions = bound.pruning.conditions.iter().cloned().chain(added).collect();
+        Ok(Self { query, bound, conditions, files, left, rows: None })
+    }
+
+    /// Whether the conditions rule out the partition of the first file.
+    fn skips_first(&self) -> bool {
+        self.left.tasks.front().into_iter().flat_map(|first| &first.constants).any(|(id, value)| {
+            let mut own = self.conditions.iter().filter(|condition| condition.field_id == *id);
+            own.any(|condition| !condition.admits(&ColumnSummary::of(value)))
+        })
     }
 
     fn with_first_deletes(mut self) -> Result<Self> {
-        self.open_first().map(|()| self)
+        if self.skips_first() { Ok(self) } else { self.open_first().map(|()| self) }
     }
 
     /// Whether a file is remote, or needs deletes that the first did not.
@@ -181,18 +202,20 @@ impl TaskReading {
     }
 
     fn open_first(&mut self) -> Result<()> {
-        let wanted = (&self.bound.columns[..], &self.bound.pruning.conditions[..]);
+        let wanted = (&self.bound.columns[..], &self.conditions[..]);
         let open = |task| TaskRows::open(&task, self.left.next_row, wanted, &self.files, &self.query.deletes);
         self.rows = self.left.first().map(open).transpose()?;
         Ok(())
     }
 
     fn next(&mut self, max_rows: usize) -> Result<Option<ReadProgress>> {
-        if self.rows.is_none() {
+        if self.left.tasks.is_empty() {
+            return Ok(None);
+        }
+        if self.rows.is_none() && !self.skips_first() {
             self.open_first()?;
         }
-        let Some(rows) = &mut self.rows else { return Ok(None) };
-        let Some((batch, next_row)) = rows.next(max_rows)? else {
+        let Some((batch, next_row)) = self.rows.as_mut().map_or(Ok(None), |rows| rows.next(max_rows))? else {
             self.rows = None;
             self.left.finish_first();
             return Ok(Some(ReadProgress::FileDone));

@@ -259,6 +259,7 @@ pub(super) fn aliased(mut scope: Scope, alias: Option<&Alias>) -> Result<Scope> 
         false => column_list(columns, scope.columns.len())?,
     };
     scope.columns.iter_mut().zip(names).for_each(|((old, _), new)| *old = new);
+    scope.unaliased = scope.sole_name().map(str::to_owned);
     scope.relations =
         vec![super::scope::Relation { name: vec![name.text.clone()], columns: scope.columns.clone() }];
     Ok(scope)

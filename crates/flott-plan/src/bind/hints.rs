@@ -8,14 +8,28 @@ use flott_runtime::{Settings, parse_duration};
 
 use super::scope::Scope;
 use crate::parse::ast::{self, Hint, Name};
-use crate::plan::LookupRetry;
+use crate::plan::{JoinHint, JoinKind, JoinMethod, LookupRetry};
 use crate::{Error, Place, Result};
+
+const JOIN_METHODS: [(&str, JoinMethod); 4] = [
+    ("BROADCAST", JoinMethod::Broadcast),
+    ("SHUFFLE_HASH", JoinMethod::ShuffleHash),
+    ("SHUFFLE_MERGE", JoinMethod::ShuffleMerge),
+    ("NEST_LOOP", JoinMethod::NestedLoop),
+];
 
 /// Each is for the name or the alias of a table.
 #[derive(Default)]
 pub(super) struct TableHints {
     state_ttls: Vec<(Name, Duration)>,
     retries: Vec<RetryHint>,
+    methods: Vec<MethodHint>,
+}
+
+struct MethodHint {
+    table: String,
+    method: JoinMethod,
+    is_used: Cell<bool>,
 }
 
 struct RetryHint {
@@ -37,7 +51,14 @@ impl TableHints {
             Ok((key.clone(), parse_duration(value).ok_or_else(|| wrong().at(key.place))?))
         };
         let retry = |hint: &Hint| RetryHint::of(hint).map_err(|error| error.at(hint.name.place)).transpose();
+        let methods = hints.iter().flat_map(|hint| {
+            let method = JOIN_METHODS.into_iter().find(|(name, _)| hint.is(name));
+            hint.tables.iter().filter_map(move |table| {
+                Some(MethodHint { table: table.text.clone(), method: method?.1, is_used: Cell::new(false) })
+            })
+        });
         Ok(Self {
+            methods: methods.collect(),
             state_ttls: named("STATE_TTL")
                 .flat_map(|hint| &hint.properties)
                 .map(state_ttl)
@@ -50,6 +71,25 @@ impl TableHints {
     pub(super) fn state_ttl(&self, input: &Scope) -> Option<Duration> {
         let is_for_input = |(name, _): &&(Name, _)| Some(name.text.as_str()) == input.sole_name();
         self.state_ttls.iter().rev().find(is_for_input).map(|(_, time)| *time)
+    }
+
+    /// The first that names an input of a join, and that its kind allows. As in Flink, an outer join cannot send every
+    /// worker the side whose rows it keeps.
+    pub(super) fn join_hint(&self, inputs: [&Scope; 2], kind: JoinKind) -> Option<JoinHint> {
+        let named = self.methods.iter().filter_map(|hint| {
+            let is_named = |input: &&Scope| input.is_only(&hint.table);
+            let build = inputs.iter().position(is_named).inspect(|_| hint.is_used.set(true))?;
+            Some(JoinHint { method: hint.method, build })
+        });
+        let is_kept =
+            |side| matches!((kind, side), (JoinKind::Left, 0) | (JoinKind::Right, 1) | (JoinKind::Full, _));
+        let allowed = named.filter(|hint| hint.method != JoinMethod::Broadcast || !is_kept(hint.build));
+        allowed.reduce(|first, _| first)
+    }
+
+    /// The names in join hints that are of no input of a join.
+    pub(super) fn unknown_inputs(&self) -> impl Iterator<Item = &str> {
+        self.methods.iter().filter(|hint| !hint.is_used.get()).map(|hint| hint.table.as_str())
     }
 
     /// For the table of a temporal join that has these names.

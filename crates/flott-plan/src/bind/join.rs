@@ -122,6 +122,7 @@ impl Binder<'_> {
         let width = left.plan.width();
         let shared = shared_columns(&join.constraint, &left.level.scope, &right.level.scope, width, place)?;
         let state_ttl = [&left, &right].map(|side| table_hints.state_ttl(&side.level.scope));
+        let hint = table_hints.join_hint([&left.level.scope, &right.level.scope], join.kind);
         let scope = (*left.level.scope)
             .clone()
             .joined((*right.level.scope).clone(), width)
@@ -149,6 +150,7 @@ impl Binder<'_> {
                 condition,
                 null_aware: None,
                 state_ttl,
+                hint: hint.filter(|_| self.context.batch),
             })),
             Pairing::Lateral => {
                 let kind =

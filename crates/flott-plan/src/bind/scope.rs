@@ -25,6 +25,8 @@ pub(super) struct Scope {
     pub hidden: Vec<usize>,
     /// Names that a script might expect here, each with why it is not.
     pub withheld: Vec<(String, &'static str)>,
+    /// The name of its one table, if an alias hides that.
+    pub unaliased: Option<String>,
 }
 
 #[derive(Clone)]
@@ -69,6 +71,12 @@ impl Scope {
             [relation] => relation.name.last().map(String::as_str),
             _ => None,
         }
+    }
+
+    /// Whether it is one table, whose alias or name this is.
+    pub(super) fn is_only(&self, name: &str) -> bool {
+        let name = name.rsplit('.').next();
+        self.relations.len() == 1 && [self.sole_name(), self.unaliased.as_deref()].contains(&name)
     }
 
     pub(super) fn knows(&self, path: &Path) -> bool {

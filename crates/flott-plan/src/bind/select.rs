@@ -22,6 +22,10 @@ impl Binder<'_> {
             None => (Plan::unit(), Scope::default()),
         };
         hints.check_names(&scope)?;
+        for name in hints.unknown_inputs().filter(|_| self.context.batch) {
+            self.context
+                .warn(format_args!("a join hint names `{name}`, which its FROM clause does not join"));
+        }
         let state_ttl = hints.state_ttl(&scope);
         let reason = "only ORDER BY and QUALIFY can use an alias of the select list; repeat its expression";
         scope.withheld = select

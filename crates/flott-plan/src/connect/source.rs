@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use flott_runtime::lock;
-use flott_table::connector::{self, ChangelogMode, LookupSource, ScanRequest, TableSource};
+use flott_table::connector::{self, ChangelogMode, LookupSource, ScanRequest, TableSource, TableStatistics};
 use flott_table::types::Parts;
 
 use super::watermark::WatermarkOptions;
@@ -80,10 +80,15 @@ impl ConnectedSource {
         self.source.lookup()
     }
 
-    /// About how many rows the whole table has. This may do I/O.
-    pub fn estimated_rows(mut self) -> Result<Option<u64>> {
-        (self.scan.projection, self.scan.filters, self.opened) = Default::default();
-        Ok(self.open(false, None)?.0.estimated_rows()?)
+    /// Whether two scans give the same rows.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        self.source.is_repeatable()
+    }
+
+    /// Those of the whole table. This may do I/O.
+    pub(crate) fn statistics(&self) -> Result<Option<TableStatistics>> {
+        let columns = (0..self.scan.table.physical().len()).collect();
+        Ok(self.source.scan(ScanRequest { columns, ..ScanRequest::default() })?.statistics()?)
     }
 
     /// A source of the stored columns that the scan needs, and how to make its rows and watermarks of them.

@@ -39,8 +39,10 @@ pub(super) fn avoid_cross_joins(plan: Plan) -> Result<Plan> {
 }
 
 fn as_inner_join(plan: &Plan) -> Option<&Join> {
-    // A hint's time to live is for the inputs as they were written.
-    let Node::Join(join @ Join { kind: JoinKind::Inner, state_ttl: [None, None], .. }) = &plan.node else {
+    // A hint is for the inputs as they were written.
+    let Node::Join(join @ Join { kind: JoinKind::Inner, state_ttl: [None, None], hint: None, .. }) =
+        &plan.node
+    else {
         return None;
     };
     Some(join)
@@ -61,7 +63,13 @@ fn flatten(
     let start = *width;
     match plan.node {
         Node::Join(Join {
-            left, right, kind: JoinKind::Inner, condition, state_ttl: [None, None], ..
+            left,
+            right,
+            kind: JoinKind::Inner,
+            condition,
+            state_ttl: [None, None],
+            hint: None,
+            ..
         }) => {
             flatten(*left, width, tables, conditions);
             flatten(*right, width, tables, conditions);

@@ -1,19 +1,21 @@
 //! How many rows a plan gives, roughly.
 //!
-//! A table's rows come from its connector. Nothing is known of its values, so a join is taken to follow a foreign key: its
-//! key has as many values as the smaller of the two tables has rows. A filter keeps a fixed share for each kind of test.
+//! It starts from the [statistics](crate::statistics) of tables. A join is taken to follow a foreign key: its key has as many
+//! values as the side with fewer had before any filter.
 
 use flott_table::types::{Kind, Type};
 use recursive::recursive;
 
 use super::JoinKeys;
+use super::selectivity::{ColumnEstimate, selectivity};
 use crate::context::QueryContext;
-use crate::expr::{self, Expr};
+use crate::expr::Expr;
 use crate::plan::{JoinKind, Node, Plan, Scan};
+use crate::statistics;
 
 /// For a table whose connector cannot tell.
 const UNKNOWN_ROWS: f64 = 1e6;
-/// The share of its rows that a grouping leaves.
+/// The share of its rows that a grouping leaves, if its keys may have as many values as there are rows.
 const GROUPS: f64 = 0.25;
 /// How many rows a table function gives for one.
 const EXPANSION: f64 = 4.0;
@@ -26,15 +28,6 @@ pub struct Estimate {
     pub(super) columns: Vec<ColumnEstimate>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct ColumnEstimate {
-    /// How many values it may have, before any filter.
-    pub domain: f64,
-    /// Those of the table that it is from.
-    table_rows: f64,
-    is_unique: bool,
-}
-
 impl Estimate {
     /// It may list a table's files, once for each statement.
     #[recursive]
@@ -43,7 +36,7 @@ impl Estimate {
             plan.node.inputs().into_iter().map(|input| Self::of(input, context)).collect();
         let width = plan.width();
         match &plan.node {
-            Node::Scan(scan) => Self::table(table_rows(scan, context), width),
+            Node::Scan(scan) => Self::scan(scan, context),
             Node::Values(values) => Self::table(values.rows.len() as f64, width),
             Node::Project(project) => Self {
                 rows: inputs[0].rows,
@@ -52,7 +45,10 @@ impl Estimate {
             Node::Filter(filter) => inputs.remove(0).filtered(&filter.predicate),
             Node::Aggregate(aggregate) => {
                 let keys: Vec<_> = aggregate.keys.iter().map(|key| inputs[0].column(key)).collect();
-                let rows = (inputs[0].rows * GROUPS).min(keys.iter().map(|key| key.domain).product());
+                let (all, combined) = (inputs[0].rows, keys.iter().map(|key| key.values).product::<f64>());
+                let measured = keys.iter().filter(|key| key.is_measured).map(|key| key.values);
+                let rows =
+                    if combined < all { combined } else { measured.fold(all * GROUPS, f64::max).min(all) };
                 let keys = keys.iter().map(|key| ColumnEstimate { is_unique: keys.len() == 1, ..*key });
                 Self { rows: rows.max(1.0), columns: keys.collect() }.widened(width)
             }
@@ -75,7 +71,20 @@ impl Estimate {
                 };
                 Self { rows: rows.max(1.0), ..inner }.widened(width)
             }
-            Node::SetOperation(_) => Self::table(inputs.iter().map(|input| input.rows).sum(), width),
+            Node::SetOperation(_) => {
+                let rows = inputs.iter().map(|input| input.rows).sum();
+                let column = |position: usize| {
+                    let own = inputs.iter().map(|input| input.columns[position]);
+                    let widest =
+                        own.max_by(|a, b| a.domain.total_cmp(&b.domain)).filter(|widest| widest.is_measured);
+                    widest.map_or(ColumnEstimate::unknown(rows), |widest| ColumnEstimate {
+                        is_unique: false,
+                        range: None,
+                        ..widest
+                    })
+                };
+                Self { rows, columns: (0..width).map(column).collect() }
+            }
             Node::Sort(sort) => {
                 let input = inputs.remove(0);
                 Self {
@@ -83,14 +92,9 @@ impl Estimate {
                     ..input
                 }
             }
-            Node::Lateral(_) => Self { rows: inputs[0].rows * EXPANSION, ..inputs.remove(0) }.widened(width),
+            Node::Lateral(_) => inputs[0].joined(&Self::table(EXPANSION, 0), &[]).widened(width),
             _ => inputs.remove(0).widened(width),
         }
-    }
-
-    /// The same, should no filter drop a row and no two rows fall in one group.
-    pub fn unfiltered(&self, plan: &Plan, context: &QueryContext) -> Self {
-        Self { rows: self.rows.max(unfiltered_rows(plan, context)), columns: self.columns.clone() }
     }
 
     /// The memory that so many rows of `plan` take.
@@ -106,8 +110,15 @@ impl Estimate {
 
     /// The inner join, on these pairs of keys. It has the columns of both.
     pub(super) fn joined(&self, right: &Self, keys: &[[ColumnEstimate; 2]]) -> Self {
-        let mut columns = [&self.columns[..], &right.columns].concat();
-        columns.iter_mut().for_each(|column| column.is_unique = false);
+        // A row has one partner at most if the other side's key is unique.
+        let stays_unique = |side: usize| keys.iter().any(|pair| pair[1 - side].is_unique);
+        let columns = [self, right].into_iter().enumerate().flat_map(|(side, input)| {
+            input
+                .columns
+                .iter()
+                .map(move |own| ColumnEstimate { is_unique: own.is_unique && stays_unique(side), ..*own })
+        });
+        let columns = columns.collect();
         Self { rows: Self::joined_rows([self.rows, right.rows], keys), columns }
     }
 
@@ -126,16 +137,40 @@ impl Estimate {
         rows.clamp(1.0, 1e100)
     }
 
-    pub(super) fn filtered(self, condition: &Expr) -> Self {
-        Self { rows: (self.rows * selectivity(condition)).max(1.0), ..self }
+    pub(super) fn filtered(mut self, condition: &Expr) -> Self {
+        Self { rows: (self.rows * selectivity(condition, &mut self.columns)).max(1.0), ..self }
     }
 
     /// An expression has no more values than the columns that it reads.
     pub(super) fn column(&self, expr: &Expr) -> ColumnEstimate {
         let read = expr.columns().into_iter().map(|column| self.columns[column]);
         let widest =
-            read.max_by(|a, b| a.domain.total_cmp(&b.domain)).unwrap_or(ColumnEstimate::of_table(1.0));
-        ColumnEstimate { is_unique: widest.is_unique && expr.as_column().is_some(), ..widest }
+            read.max_by(|a, b| a.domain.total_cmp(&b.domain)).unwrap_or(ColumnEstimate::unknown(1.0));
+        match expr.as_column() {
+            Some(_) => widest,
+            None => {
+                ColumnEstimate { is_unique: false, is_measured: false, range: None, nulls: None, ..widest }
+            }
+        }
+    }
+
+    fn scan(scan: &Scan, context: &QueryContext) -> Self {
+        let (table, known) = (&scan.table, statistics::of_scan(scan, context));
+        let rows = known.as_ref().map_or(UNKNOWN_ROWS, |known| known.rows.max(1) as f64);
+        let physical = table.physical();
+        let column = |&position: &usize| {
+            let own = physical.binary_search(&position).ok().and_then(|own| known.as_ref()?.columns.get(own));
+            let kind = &table.columns[position].field.ty.kind;
+            let column =
+                own.map_or(ColumnEstimate::unknown(rows), |own| ColumnEstimate::measured(rows, own, kind));
+            let is_key = table.primary_key.as_deref() == Some(&[position]);
+            ColumnEstimate {
+                is_unique: column.is_unique || is_key,
+                is_measured: column.is_measured || is_key,
+                ..column
+            }
+        };
+        Self { rows, columns: scan.projection.iter().map(column).collect() }
     }
 
     fn table(rows: f64, width: usize) -> Self {
@@ -143,50 +178,7 @@ impl Estimate {
     }
 
     fn widened(mut self, width: usize) -> Self {
-        self.columns.resize(width, ColumnEstimate::of_table(self.rows));
+        self.columns.resize(width, ColumnEstimate::unknown(self.rows));
         self
-    }
-}
-
-impl ColumnEstimate {
-    fn of_table(rows: f64) -> Self {
-        Self { domain: rows, table_rows: rows, is_unique: false }
-    }
-}
-
-#[recursive]
-fn unfiltered_rows(plan: &Plan, context: &QueryContext) -> f64 {
-    let inputs = plan.node.inputs().into_iter().map(|input| unfiltered_rows(input, context));
-    match &plan.node {
-        Node::Scan(scan) => table_rows(scan, context),
-        Node::Values(values) => values.rows.len() as f64,
-        Node::Aggregate(aggregate) if aggregate.keys.is_empty() => 1.0,
-        Node::Join(join) if matches!(join.kind, JoinKind::Semi | JoinKind::Anti) => inputs.take(1).sum(),
-        Node::Join(_) => inputs.fold(1.0, f64::max),
-        Node::Sort(sort) => inputs.sum::<f64>().min(sort.limit.map_or(f64::MAX, |limit| limit as f64)),
-        _ => inputs.sum(),
-    }
-}
-
-fn table_rows(scan: &Scan, context: &QueryContext) -> f64 {
-    let key = format!("{} {:?}", scan.table.name, scan.table.options);
-    // What is wrong with the table is for the query to say. An earlier statement may have yet to write it.
-    let count = || scan.connect(context).and_then(|source| source.estimated_rows()).ok().flatten();
-    context.table_rows.borrow_mut().entry(key).or_insert_with(count).map_or(UNKNOWN_ROWS, |rows| rows as f64)
-}
-
-/// The share of rows for which a condition is true.
-#[recursive]
-pub(super) fn selectivity(condition: &Expr) -> f64 {
-    match (&condition.node, condition.as_call()) {
-        (expr::Node::And(terms), _) => terms.iter().map(selectivity).product(),
-        (expr::Node::Or(terms), _) => 1.0 - terms.iter().map(|term| 1.0 - selectivity(term)).product::<f64>(),
-        (expr::Node::Literal(_), _) => f64::from(*condition == Expr::boolean(true)),
-        (_, Some(("NOT", [negated]))) => 1.0 - selectivity(negated),
-        (_, Some(("=" | "IS NOT DISTINCT FROM" | "IS NULL" | "LIKE", _))) => 0.08,
-        (_, Some(("IN", values))) => (0.04 * values.len() as f64).min(0.5),
-        (_, Some(("<" | "<=" | ">" | ">=", _))) => 0.35,
-        (_, Some(("<>" | "IS DISTINCT FROM" | "IS NOT NULL", _))) => 0.9,
-        _ => 0.5,
     }
 }

@@ -11,8 +11,9 @@ use recursive::recursive;
 
 use super::build::call;
 use super::cross_joins::avoid_cross_joins;
-use super::estimate::{Estimate, selectivity};
+use super::estimate::Estimate;
 use super::keys::Equality;
+use super::selectivity::{ColumnEstimate, selectivity};
 use crate::Result;
 use crate::context::QueryContext;
 use crate::expr::{self, Effect, Expr};
@@ -24,7 +25,7 @@ const MAX_INPUTS: usize = 64;
 /// Conditions must have been pushed down.
 #[recursive]
 pub(super) fn reorder(plan: Plan, context: &QueryContext) -> Result<Plan> {
-    if !matches!(plan.node, Node::Join(Join { kind: JoinKind::Inner, .. })) {
+    if !matches!(plan.node, Node::Join(Join { kind: JoinKind::Inner, hint: None, .. })) {
         return plan.map_inputs(|input| reorder(input, context));
     }
     let (mut graph, names, place) = (JoinGraph::default(), plan.names(), plan.place);
@@ -54,7 +55,7 @@ fn is_joined(mut plan: &Plan) -> bool {
     {
         plan = &project.input;
     }
-    matches!(plan.node, Node::Join(Join { kind: JoinKind::Inner, .. }))
+    matches!(plan.node, Node::Join(Join { kind: JoinKind::Inner, hint: None, .. }))
 }
 
 /// Inner joins, taken apart. The columns of all inputs are numbered together.
@@ -79,7 +80,7 @@ impl<'a> JoinGraph<'a> {
     #[recursive]
     fn add(&mut self, plan: &'a Plan) -> Vec<usize> {
         match &plan.node {
-            Node::Join(Join { left, right, kind: JoinKind::Inner, condition, .. }) => {
+            Node::Join(Join { left, right, kind: JoinKind::Inner, condition, hint: None, .. }) => {
                 let columns = [self.add(left), self.add(right)].concat();
                 self.conditions.extend(condition.clone().remap(|column| columns[column]).into_conjuncts());
                 columns
@@ -214,6 +215,10 @@ impl JoinTree {
         classes.iter().filter_map(move |class| Some([first(self, class)?, first(other, class)?]))
     }
 
+    fn estimates_of(&self, other: &Self, [own, theirs]: [usize; 2]) -> [ColumnEstimate; 2] {
+        [self.estimate.columns[own], other.estimate.columns[theirs]]
+    }
+
     fn spans(&self, other: &Self, condition: &Expr) -> bool {
         condition
             .columns()
@@ -223,14 +228,13 @@ impl JoinTree {
 
     /// Whether the join would test every pair of rows, and how many it would give.
     fn cost_with(&self, other: &Self, classes: &[Vec<usize>], conditions: &[Expr]) -> (bool, f64) {
-        let of_class =
-            |[own, theirs]: [usize; 2]| [self.estimate.columns[own], other.estimate.columns[theirs]];
+        let of_class = |keys| self.estimates_of(other, keys);
         let (mut keys, mut share) = (self.class_keys(other, classes).map(of_class).collect_vec(), 1.0);
         let key = |tree: &Self, key: Expr| tree.estimate.column(&key.remap(|column| tree.position(column)));
         for condition in conditions.iter().filter(|condition| self.spans(other, condition)) {
             match Equality::of(condition, |side| self.has_all(side), |side| other.has_all(side)) {
                 Some(Equality { first, second, .. }) => keys.push([key(self, first), key(other, second)]),
-                None => share *= selectivity(condition),
+                None => share *= selectivity(condition, &mut []),
             }
         }
         let rows = Estimate::joined_rows([self.estimate.rows, other.estimate.rows], &keys);
@@ -250,13 +254,15 @@ impl JoinTree {
             call("=", [self.plan.column(own), other.plan.column(theirs).remap(|column| column + width)])
         };
         let keys: Vec<_> = self.class_keys(&other, classes).map(equal).try_collect()?;
+        let estimated_keys =
+            self.class_keys(&other, classes).map(|keys| self.estimates_of(&other, keys)).collect_vec();
         let due = conditions.extract_if(.., |condition| self.spans(&other, condition)).collect_vec();
         self.positions.extend(other.positions.iter().map(|(&column, position)| (column, position + width)));
         let condition = Expr::and(
             keys.into_iter().chain(due.into_iter().map(|due| due.remap(|column| self.position(column)))),
         );
         Ok(Self {
-            estimate: Estimate { rows, ..self.estimate.joined(&other.estimate, &[]) },
+            estimate: Estimate { rows, ..self.estimate.joined(&other.estimate, &estimated_keys) },
             plan: self.plan.join(other.plan, JoinKind::Inner, condition),
             positions: self.positions,
         })

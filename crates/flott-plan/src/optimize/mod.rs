@@ -13,6 +13,8 @@ mod join_order;
 mod keys;
 mod projections;
 mod prune;
+mod rollup;
+mod selectivity;
 mod semi_joins;
 mod sets;
 mod sharing;
@@ -28,43 +30,53 @@ pub use sharing::{is_same, share};
 use crate::Result;
 use crate::context::QueryContext;
 use crate::expr::Expr;
-use crate::plan::{Aggregate, EmptyTotal, Node, Plan};
+use crate::plan::{Aggregate, EmptyTotal, Node, Plan, Sink};
 
 /// Whether a stream's joins may be reordered so that none is a cross join.
 pub const JOIN_REORDER: &str = "table.optimizer.join-reorder-enabled";
 
-/// A plan with the same columns and rows, in the form that the executors take.
-pub fn optimize(plan: Plan, context: &QueryContext) -> Result<Plan> {
+/// Gives each sink a plan with the same columns and rows, in the form that the executors take.
+pub fn optimize(mut sinks: Vec<Sink>, context: &QueryContext) -> Result<Vec<Sink>> {
     let (batch, version) = (context.batch, context.functions.version);
-    let protect = |plan| if batch { sharing::protect(plan) } else { Ok(plan) };
+    let mut plans: Vec<_> =
+        sinks.iter_mut().map(|sink| std::mem::replace(&mut sink.input, Plan::unit())).collect();
+    plans = sharing::protect(plans, context)?;
+    plans = each(plans, |plan| normalize(projections::merge(plan, version)?, batch))?;
     // A subquery's rewrite may copy its outer query.
-    let plan = protect(normalize(projections::merge(protect(plan)?, version)?)?)?;
-    let mut plan = filters::push(plan, Vec::new(), batch)?;
+    plans = sharing::protect(plans, context)?;
+    plans = sharing::narrow(each(plans, |plan| filters::push(plan, Vec::new(), batch))?, batch)?;
     if batch {
-        plan = sharing::narrow(plan)?;
+        plans = each(plans, |plan| {
+            let plan = semi_joins::push(join_order::reorder(plan, context)?, context)?;
+            semi_joins::spell_out_not_in(semi_joins::deduplicate(plan)?)
+        })?;
+    } else if version > PlanVersion::V1 && context.settings.flag(JOIN_REORDER)? == Some(true) {
+        // A stream's state belongs to one order, so that must not depend on sizes.
+        plans = each(plans, |plan| filters::push(cross_joins::avoid_cross_joins(plan)?, Vec::new(), batch))?;
     }
-    // Each process of a cluster plans for itself, and a stream's state belongs to one order. Sizes would differ.
-    if batch && context.settings.get(flott_runtime::keys::HOSTS).is_none() {
-        plan = semi_joins::push(join_order::reorder(plan, context)?, context)?;
-    } else if batch || (version > PlanVersion::V1 && context.settings.flag(JOIN_REORDER)? == Some(true)) {
-        plan = filters::push(cross_joins::avoid_cross_joins(plan)?, Vec::new(), batch)?;
+    for (sink, plan) in sinks.iter_mut().zip(prune::prune(plans, batch)) {
+        let mut plan = projections::merge(plan, version)?;
+        fields::note(&mut plan, Parts::All);
+        sink.input = if batch { sharing::unwrap(plan)? } else { plan };
     }
-    if batch {
-        plan = semi_joins::deduplicate(plan)?;
-    }
-    let mut plan = projections::merge(prune::prune(plan, batch), version)?;
-    fields::note(&mut plan, Parts::All);
-    if batch { sharing::unwrap(plan) } else { Ok(plan) }
+    Ok(sinks)
+}
+
+fn each(plans: Vec<Plan>, rewrite: impl FnMut(Plan) -> Result<Plan>) -> Result<Vec<Plan>> {
+    plans.into_iter().map(rewrite).collect()
 }
 
 /// Folds constants, and spells each step in the fewer kinds that the executors have.
 #[recursive]
-fn normalize(plan: Plan) -> Result<Plan> {
-    let plan = plan.map_inputs(normalize)?.map_exprs(|expr| Ok(expr.fold()))?;
+fn normalize(plan: Plan, batch: bool) -> Result<Plan> {
+    let plan = plan.map_inputs(|input| normalize(input, batch))?.map_exprs(|expr| Ok(expr.fold()))?;
     let (place, names) = (plan.place, plan.names());
     let rewritten = match plan.node {
         Node::Apply(apply) => subquery::to_joins(apply),
         Node::SetOperation(operation) => sets::to_union_all(operation),
+        Node::Aggregate(aggregate) if batch && rollup::applies(&aggregate) => {
+            rollup::of_finest_groups(aggregate)
+        }
         Node::Aggregate(aggregate) if aggregate.sets.is_some() => sets::expand_grouping_sets(aggregate),
         Node::Aggregate(total) if total.keys.is_empty() && is_never_true(&total.input) => {
             Ok(Plan::new(Node::Aggregate(Aggregate { empty_total: EmptyTotal::Always, ..total })))

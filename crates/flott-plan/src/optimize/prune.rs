@@ -10,17 +10,16 @@ use crate::plan::{JoinKind, Node, Plan};
 
 type Columns = BTreeSet<usize>;
 
-pub(super) fn prune(plan: Plan, batch: bool) -> Plan {
-    let all = (0..plan.width()).collect();
+pub(super) fn prune(plans: Vec<Plan>, batch: bool) -> Vec<Plan> {
     let mut pruner = Pruner { batch, shared: PerShared::default(), has_grown: false };
     // The copies of a shared step must stay alike, so each keeps what any reader needs.
-    while plan.walk().any(|step| matches!(step.node, Node::Shared(_))) {
-        let pruned = pruner.exactly(plan.clone(), &all);
+    while plans.iter().flat_map(Plan::walk).any(|step| matches!(step.node, Node::Shared(_))) {
+        let pruned = plans.iter().map(|plan| pruner.whole(plan.clone())).collect();
         if !std::mem::take(&mut pruner.has_grown) {
             return pruned;
         }
     }
-    pruner.exactly(plan, &all)
+    plans.into_iter().map(|plan| pruner.whole(plan)).collect()
 }
 
 struct Pruner {
@@ -31,6 +30,11 @@ struct Pruner {
 }
 
 impl Pruner {
+    fn whole(&mut self, plan: Plan) -> Plan {
+        let all = (0..plan.width()).collect();
+        self.exactly(plan, &all)
+    }
+
     fn exactly(&mut self, plan: Plan, needed: &Columns) -> Plan {
         let (plan, kept) = self.at_least(plan, needed);
         plan.select(needed.iter().map(|&column| position(&kept, column)))

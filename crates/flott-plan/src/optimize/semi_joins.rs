@@ -3,7 +3,7 @@
 use recursive::recursive;
 
 use super::JoinKeys;
-use super::build::{call, shifted};
+use super::build::{aggregate_call, call, shifted};
 use super::estimate::Estimate;
 use crate::Result;
 use crate::context::QueryContext;
@@ -35,6 +35,28 @@ pub(super) fn deduplicate(plan: Plan) -> Result<Plan> {
     };
     *condition = Expr::and(pairs.map(equal).collect::<Result<Vec<_>>>()?);
     Ok(plan)
+}
+
+/// Makes a `NOT IN` of one key a plain anti join, which can spill and be spread. Of the rows that it leaves, all stay if
+/// the right side is empty, and else those with a key, unless the right has a `NULL`.
+#[recursive]
+pub(super) fn spell_out_not_in(plan: Plan) -> Result<Plan> {
+    let plan = plan.map_inputs(spell_out_not_in)?;
+    let Node::Join(Join { left, right, condition, null_aware: Some(compared), .. }) = &plan.node else {
+        return Ok(plan);
+    };
+    let (width, keys) = (left.width(), JoinKeys::split(compared.clone(), left.width()));
+    if *condition != Expr::boolean(true) || keys.null_safe != [false] || !keys.rest.is_empty() {
+        return Ok(plan);
+    }
+    let right = Plan::new(Node::Shared(right.clone()));
+    let counts = vec![aggregate_call("COUNT", Vec::new())?, aggregate_call("COUNT", keys.right)?];
+    let unmatched = left.clone().join(right.clone(), JoinKind::Anti, compared.clone()).at(plan.place);
+    let counted = unmatched.join(right.aggregate(Vec::new(), counts), JoinKind::Inner, Expr::boolean(true));
+    let (rows, values) = (counted.column(width), counted.column(width + 1));
+    let is_unknown = Expr::or([call("IS NULL", [keys.left[0].clone()])?, call("<", [values, rows.clone()])?]);
+    let is_kept = Expr::or([call("=", [rows, Expr::integer(0)])?, call("NOT", [is_unknown])?]);
+    Ok(counted.filter(is_kept).select(0..width))
 }
 
 /// Whether no two rows have the same `keys`.
@@ -76,7 +98,7 @@ fn sink(mut semi: Join, context: &QueryContext) -> Result<Plan> {
         Node::Project(project) if project.exprs.iter().all(|expr| expr.as_column().is_some()) => {
             Some((0, project.exprs.iter().map(Expr::as_column).collect()))
         }
-        Node::Join(Join { left, right, kind: JoinKind::Inner, .. }) => {
+        Node::Join(Join { left, right, kind: JoinKind::Inner, hint: None, .. }) => {
             let sides = [(left, 0..left.width()), (right, left.width()..width)].into_iter().enumerate();
             let mut sides = sides.filter(|(_, (input, own))| {
                 read.range(..width).all(|column| own.contains(column)) && rows(input) <= rows(&semi.left)

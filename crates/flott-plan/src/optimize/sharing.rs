@@ -1,28 +1,43 @@
-//! Finds what a batch query would compute more than once.
+//! Finds what a statement would compute more than once.
 //!
 //! That is a matter of answers, too. A sum of floats, a `LIMIT` or `RAND()` may come out differently each time, and a query
 //! that compares a view with itself would then miss rows. So such a step is wrapped before any rewrite could make its copies
 //! differ. Filters and pruning pass the wrapper only as far as all its readers agree.
 
+use flott_table::PlanVersion;
 use recursive::recursive;
 
-use super::filters;
+use super::{each, filters};
 use crate::Result;
+use crate::aggregate::AggregateFunction;
+use crate::context::QueryContext;
 use crate::expr::{self, Effect, Expr};
-use crate::plan::{AggregateCall, Node, Plan};
+use crate::plan::{AggregateCall, Node, Plan, clock_of};
 
 /// The aggregates whose value is the same in any order of rows, but for floats.
 const COMMUTATIVE: [&str; 7] = ["AVG", "COUNT", "MAX", "MIN", "SUM", "$SUM0", "GROUPING"];
 
 /// Wraps in [`Node::Shared`] each repeated step whose result may vary.
-pub(super) fn protect(plan: Plan) -> Result<Plan> {
-    wrap_repeated(plan, &may_vary)
+pub(super) fn protect(plans: Vec<Plan>, context: &QueryContext) -> Result<Vec<Plan>> {
+    if context.batch {
+        return wrap_repeated(plans, &may_vary, context);
+    } else if context.functions.version == PlanVersion::V1 {
+        return Ok(plans);
+    }
+    // What one `INSERT` of a set stores must not depend on the others, which an edit may add.
+    let alone = |plan| Ok(wrap_repeated(vec![plan], &keeps_what_may_vary, context)?.remove(0));
+    each(wrap_repeated(plans, &is_volatile, context)?, alone)
 }
 
 /// Drops within each wrapped step the rows that none of its readers keeps. Conditions must have been pushed down.
-pub(super) fn narrow(plan: Plan) -> Result<Plan> {
+pub(super) fn narrow(plans: Vec<Plan>, batch: bool) -> Result<Vec<Plan>> {
     let mut wanted = PerShared::<Vec<Expr>>::default();
-    for reader in plan.walk() {
+    for plan in &plans {
+        if let Node::Shared(shared) = &plan.node {
+            wanted.of(shared).push(Expr::boolean(true));
+        }
+    }
+    for reader in plans.iter().flat_map(Plan::walk) {
         for input in reader.node.inputs() {
             let Node::Shared(shared) = &input.node else { continue };
             let tests = match &reader.node {
@@ -34,20 +49,20 @@ pub(super) fn narrow(plan: Plan) -> Result<Plan> {
             branches.extend((!branches.contains(&test)).then_some(test));
         }
     }
-    if wanted.0.is_empty() { Ok(plan) } else { filter_shared(plan, &mut wanted) }
+    if wanted.0.is_empty() { Ok(plans) } else { each(plans, |plan| filter_shared(plan, &mut wanted, batch)) }
 }
 
 #[recursive]
-fn filter_shared(plan: Plan, wanted: &mut PerShared<Vec<Expr>>) -> Result<Plan> {
+fn filter_shared(plan: Plan, wanted: &mut PerShared<Vec<Expr>>, batch: bool) -> Result<Plan> {
     let branches = match &plan.node {
         Node::Shared(input) => wanted.of(input).clone(),
         _ => Vec::new(),
     };
-    let plan = plan.map_inputs(|input| filter_shared(input, wanted))?;
+    let plan = plan.map_inputs(|input| filter_shared(input, wanted, batch))?;
     if branches.is_empty() || branches.contains(&Expr::boolean(true)) {
         return Ok(plan);
     }
-    plan.map_inputs(|input| filters::push(input.filter(Expr::or(branches.clone())), Vec::new(), true))
+    plan.map_inputs(|input| filters::push(input.filter(Expr::or(branches.clone())), Vec::new(), batch))
 }
 
 /// A value for each wrapped step, which all its copies have in common.
@@ -73,15 +88,18 @@ pub(super) fn unwrap(plan: Plan) -> Result<Plan> {
     }
 }
 
-/// Wraps in [`Node::Shared`] each step of an optimised plan that is repeated, and worth keeping the result of.
-pub fn share(plan: Plan) -> Result<Plan> {
+/// Wraps in [`Node::Shared`] each step of optimised batch plans that is repeated, and worth keeping the result of.
+pub fn share(plans: Vec<Plan>, context: &QueryContext) -> Result<Vec<Plan>> {
     // A shared result is computed whole, where a LIMIT would have stopped early.
-    let stops_early = plan
-        .walk()
+    let stops_early = plans
+        .iter()
+        .flat_map(Plan::walk)
         .any(|step| matches!(&step.node, Node::Sort(sort) if sort.keys.is_empty() && sort.limit.is_some()));
     let is_costly = |step: &Plan| matches!(step.node, Node::Aggregate(_) | Node::Join(_));
     // A wrapper goes above the projections and filters that all copies have, so that it keeps less.
-    wrap_repeated(plan, &|top| down_from(top).any(|step| may_vary(step) || (is_costly(step) && !stops_early)))
+    let is_wanted =
+        |top: &Plan| down_from(top).any(|step| may_vary(step) || (is_costly(step) && !stops_early));
+    wrap_repeated(plans, &is_wanted, context)
 }
 
 /// Whether two plans give the same rows. Two calls of `RAND()` do only if they were written once.
@@ -93,7 +111,7 @@ pub fn is_same(own: &Plan, other: &Plan) -> bool {
 }
 
 fn is_volatile(step: &Plan) -> bool {
-    !step.node.exprs().into_iter().all(Expr::is_deterministic)
+    step.node.exprs().into_iter().any(|expr| !expr.is_deterministic() && clock_of(expr).is_none())
 }
 
 fn may_vary(step: &Plan) -> bool {
@@ -104,18 +122,57 @@ fn may_vary(step: &Plan) -> bool {
     match &step.node {
         Node::Aggregate(aggregate) if aggregate.calls.iter().any(follows_order) => true,
         Node::Sort(sort) if sort.limit.is_some() || sort.offset > 0 => true,
-        Node::Over(_) => true,
+        Node::Over(_) | Node::MatchRecognize(_) => true,
         _ => is_volatile(step),
     }
 }
 
-fn wrap_repeated(plan: Plan, is_wanted: &dyn Fn(&Plan) -> bool) -> Result<Plan> {
-    let (mut seen, mut repeated, mut pending) = (Vec::<&Plan>::new(), Vec::new(), vec![&plan]);
+/// On a stream, ranks and the filter that bounds them are one operator.
+fn keeps_what_may_vary(step: &Plan) -> bool {
+    match &step.node {
+        Node::Filter(filter) => {
+            filter.predicate.columns().into_iter().any(|column| is_rank(&filter.input, column))
+        }
+        Node::Over(_) if is_rank(step, step.width() - 1) => false,
+        _ => may_vary(step),
+    }
+}
+
+#[recursive]
+fn is_rank(plan: &Plan, column: usize) -> bool {
+    match &plan.node {
+        Node::Project(project) => {
+            project.exprs[column].as_column().is_some_and(|below| is_rank(&project.input, below))
+        }
+        Node::Over(over) => {
+            let call = column.checked_sub(over.input.width()).map(|call| &over.calls[call]);
+            call.is_some_and(|call| call.function == AggregateFunction::RowNumber)
+        }
+        _ => false,
+    }
+}
+
+/// Whether it is a batch scan that gives other values each time. A stream reads each table once.
+fn is_made_up(step: &Plan, context: &QueryContext) -> bool {
+    let Node::Scan(scan) = &step.node else { return false };
+    context.batch
+        && (!scan.table.values().iter().all(Expr::is_deterministic)
+            || scan.connect(context).is_ok_and(|source| !source.is_repeatable()))
+}
+
+fn wrap_repeated(
+    plans: Vec<Plan>,
+    is_wanted: &dyn Fn(&Plan) -> bool,
+    context: &QueryContext,
+) -> Result<Vec<Plan>> {
+    let (mut seen, mut repeated, mut pending) = (Vec::<&Plan>::new(), Vec::new(), Vec::from_iter(&plans));
     while let Some(step) = pending.pop() {
         let is_wrapped = matches!(step.node, Node::Shared(_));
-        if is_wrapped || (is_wanted(step) && !refers_outward(step, 0)) {
+        let is_scan = matches!(step.node, Node::Scan(_));
+        if is_wrapped || is_scan || (is_wanted(step) && !refers_outward(step, 0)) {
             if seen.iter().any(|other| is_same(other, step)) {
-                if !is_wrapped && !repeated.iter().any(|other| is_same(other, step)) {
+                let is_new = !is_wrapped && !repeated.iter().any(|other| is_same(other, step));
+                if is_new && (!is_scan || is_made_up(step, context)) {
                     repeated.push(step.clone());
                 }
                 continue;
@@ -124,7 +181,7 @@ fn wrap_repeated(plan: Plan, is_wanted: &dyn Fn(&Plan) -> bool) -> Result<Plan> 
         }
         pending.extend(step.node.inputs());
     }
-    if repeated.is_empty() { Ok(plan) } else { wrap(plan, &repeated) }
+    if repeated.is_empty() { Ok(plans) } else { each(plans, |plan| wrap(plan, &repeated)) }
 }
 
 #[recursive]

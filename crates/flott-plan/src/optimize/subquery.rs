@@ -33,7 +33,7 @@ fn keep_empty_totals(plan: &mut Plan, mut when: EmptyTotal) {
         Node::Aggregate(total) if total.keys.is_empty() && total.empty_total == EmptyTotal::Never => {
             total.empty_total = std::mem::replace(&mut when, EmptyTotal::AtEnd);
         }
-        Node::Project(_) | Node::SetOperation(_) => {}
+        Node::Project(_) | Node::SetOperation(_) | Node::Shared(_) => {}
         // These read the total's values.
         _ => when = EmptyTotal::AtEnd,
     }
@@ -81,7 +81,15 @@ fn join(left: Plan, right: Plan, kind: ApplyKind, condition: Expr) -> Result<Pla
         _ => {
             let kind = if kind == ApplyKind::Semi { JoinKind::Semi } else { JoinKind::Anti };
             let (left, right) = (Box::new(left), Box::new(right));
-            Plan::new(Node::Join(Join { left, right, kind, condition, null_aware, state_ttl: [None; 2] }))
+            Plan::new(Node::Join(Join {
+                left,
+                right,
+                kind,
+                condition,
+                null_aware,
+                state_ttl: [None; 2],
+                hint: None,
+            }))
         }
     })
 }

@@ -1,5 +1,7 @@
 //! Queries, from `WITH` to `LIMIT`.
 
+use itertools::{Either, Itertools};
+
 use super::Parser;
 use super::ast::{
     Alias, Expr, ExprKind, Grouping, Hint, Name, Property, Query, QueryBody, Select, SortItem, TableRef,
@@ -11,7 +13,7 @@ use crate::{Error, Place, Result};
 /// The hints that flott acts on. Their arguments are `'key' = 'value'`.
 const PROPERTY_HINTS: [&str; 2] = ["OPTIONS", "STATE_TTL"];
 
-/// The hints that choose how Flink runs a join. Only the retries of a `LOOKUP` have an effect.
+/// The hints that choose how Flink runs a join.
 const JOIN_HINTS: [&str; 6] =
     ["BROADCAST", "LOOKUP", "MULTI_JOIN", "NEST_LOOP", "SHUFFLE_HASH", "SHUFFLE_MERGE"];
 
@@ -216,8 +218,9 @@ impl Parser<'_> {
         let hints = self.list(|parser| {
             let name = parser.word()?;
             let arguments = if parser.at("(") { parser.tuple(Self::hint_argument)? } else { Vec::new() };
-            let are_properties = !arguments.is_empty() && arguments.iter().all(Option::is_some);
-            let hint = Hint { name, properties: arguments.into_iter().flatten().collect() };
+            let are_properties = !arguments.is_empty() && arguments.iter().all(Either::is_left);
+            let (properties, tables) = arguments.into_iter().partition_map(|argument| argument);
+            let hint = Hint { name, properties, tables };
             let Name { text, place } = &hint.name;
             match PROPERTY_HINTS.into_iter().find(|known| hint.is(known)) {
                 Some(known) if !are_properties => {
@@ -235,10 +238,14 @@ impl Parser<'_> {
         Ok(hints)
     }
 
-    fn hint_argument(&mut self) -> Result<Option<Property>> {
+    fn hint_argument(&mut self) -> Result<Either<Property, Name>> {
         let place = self.place();
         let text = if self.at_string() { self.string()? } else { self.path()?.to_string() };
-        Ok(self.after("=", Self::string)?.map(|value| Property { key: Name { text, place }, value }))
+        let key = Name { text, place };
+        Ok(match self.after("=", Self::string)? {
+            Some(value) => Either::Left(Property { key, value }),
+            None => Either::Right(key),
+        })
     }
 }
 

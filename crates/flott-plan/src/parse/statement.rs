@@ -2,8 +2,8 @@
 
 use super::Parser;
 use super::ast::{
-    Definition, Insert, Job, Name, NameFilter, Path, ProcedureCall, Property, Show, Statement, StatementKind,
-    Subject,
+    Analyze, Definition, Insert, Job, Name, NameFilter, Path, ProcedureCall, Property, Show, Statement,
+    StatementKind, Subject,
 };
 use super::lexer::TokenKind;
 use crate::plan::OnConflict;
@@ -112,6 +112,16 @@ impl Parser<'_> {
     }
 
     fn explain(&mut self) -> Result<StatementKind> {
+        if self.take("ANALYZE") {
+            let place = self.place();
+            return match self.job_or_definition()? {
+                StatementKind::Job(job @ Job::Query(_)) => Ok(StatementKind::ExplainAnalyze(job)),
+                _ => {
+                    Err(Error::invalid("EXPLAIN ANALYZE runs its statement, and takes only a query")
+                        .at(place))
+                }
+            };
+        }
         while self.take_any(&["PLAN FOR", "ESTIMATED_COST", "CHANGELOG_MODE", "PLAN_ADVICE", ","]).is_some() {
         }
         self.refuse(&["JSON_EXECUTION_PLAN"])?;
@@ -147,11 +157,14 @@ impl Parser<'_> {
     fn analyze(&mut self) -> Result<StatementKind> {
         let table = self.path()?;
         let key = |parser: &mut Self| parser.name().and_then(|_| parser.after("=", Self::expr));
-        self.after("PARTITION", |parser| parser.tuple(key))?;
+        let partition = self.after("PARTITION", |parser| parser.tuple(key))?;
         self.expect("COMPUTE STATISTICS")?;
-        self.take("FOR ALL COLUMNS");
-        self.after("FOR COLUMNS", |parser| parser.list(Self::name))?;
-        Ok(StatementKind::Define(Definition::Analyze(table)))
+        let columns = match self.take("FOR ALL COLUMNS") {
+            true => None,
+            false => Some(self.after("FOR COLUMNS", |parser| parser.list(Self::name))?.unwrap_or_default()),
+        };
+        let is_whole = partition.into_iter().flatten().all(|value| value.is_none());
+        Ok(StatementKind::Analyze(Analyze { table, is_whole, columns }))
     }
 
     fn procedure_call(&mut self) -> Result<ProcedureCall> {

@@ -19,8 +19,15 @@ impl fmt::Display for Plan {
 
 impl fmt::Display for Sink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} {}", if self.overwrite { "Overwrite" } else { "Insert into" }, self.table.name)?;
+        writeln!(f, "{}", self.describe())?;
         self.input.write_tree(1, f)
+    }
+}
+
+impl Sink {
+    /// The line above its plan.
+    pub fn describe(&self) -> String {
+        format!("{} {}", if self.overwrite { "Overwrite" } else { "Insert into" }, self.table.name)
     }
 }
 
@@ -35,7 +42,7 @@ impl Plan {
     }
 
     /// This step alone, on one line.
-    pub(crate) fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         self.describe_with(&self.input_fields().cloned().collect_vec())
     }
 

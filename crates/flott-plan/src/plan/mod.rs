@@ -115,7 +115,15 @@ impl Plan {
 
     pub(crate) fn join(self, right: Plan, kind: JoinKind, condition: Expr) -> Plan {
         let (left, right) = (Box::new(self), Box::new(right));
-        Plan::new(Node::Join(Join { left, right, kind, condition, null_aware: None, state_ttl: [None; 2] }))
+        Plan::new(Node::Join(Join {
+            left,
+            right,
+            kind,
+            condition,
+            null_aware: None,
+            state_ttl: [None; 2],
+            hint: None,
+        }))
     }
 
     pub(crate) fn aggregate(self, keys: Vec<Expr>, calls: Vec<AggregateCall>) -> Plan {

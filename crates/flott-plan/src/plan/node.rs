@@ -42,7 +42,7 @@ pub enum Node {
     MatchRecognize(Box<MatchRecognize>),
     /// Turns codes into kinds of change, or back.
     Changelog(Changelog),
-    /// Its input, which is computed once for all equal steps. Only `optimize::share` leaves one in a plan.
+    /// Its input, which is computed once for all equal steps. In batch mode, only `optimize::share` leaves one in a plan.
     Shared(Box<Plan>),
 }
 
@@ -233,6 +233,30 @@ pub struct Join {
     pub null_aware: Option<Expr>,
     /// From a `STATE_TTL` hint, for the left and the right.
     pub state_ttl: [Option<Duration>; 2],
+    /// How batch mode is to run it. Such a join keeps its inputs.
+    pub hint: Option<JoinHint>,
+}
+
+/// One of Flink's join hints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct JoinHint {
+    /// What the hint's name asks for.
+    pub method: JoinMethod,
+    /// The input that it names, which is held while the other passes: 0 for the left, and 1 for the right.
+    pub build: usize,
+}
+
+/// How a batch join finds its pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinMethod {
+    /// Every process has a hash table of one whole input.
+    Broadcast,
+    /// Both inputs are spread by their keys, and each worker has a hash table of its part of one.
+    ShuffleHash,
+    /// Both are spread and sorted by their keys.
+    ShuffleMerge,
+    /// Every pair of rows is tested.
+    NestedLoop,
 }
 
 /// Which rows a join gives.

@@ -23,6 +23,7 @@ pub struct Task {
     pub(crate) waker: Waker,
     pub(crate) counters: Arc<Counters>,
     pub(crate) probe: bool,
+    pub(crate) attempt: u64,
 }
 
 impl Task {
@@ -38,6 +39,7 @@ impl Task {
             waker,
             counters: Arc::default(),
             probe: false,
+            attempt: 0,
         }
     }
 
@@ -72,6 +74,12 @@ impl Task {
     /// trace, such as a dead letter, and need not read ahead.
     pub fn is_probe(&self) -> bool {
         self.probe
+    }
+
+    /// Tells this start of the job from every other. All of its operators have the same, in every process.
+    #[doc(hidden)]
+    pub fn attempt(&self) -> u64 {
+        self.attempt
     }
 
     /// The source of processing time.

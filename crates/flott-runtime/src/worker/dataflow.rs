@@ -173,6 +173,7 @@ impl Builder<'_> {
                 waker: waker.clone(),
                 counters: counters.of(id, job.placement.thread_of(self.subtask)),
                 probe: false,
+                attempt: crate::hash_bytes(start.ticket.as_bytes()),
             },
             node: id,
             key_groups: key_groups(id),

@@ -9,14 +9,13 @@ use flott_plan::context::QueryContext;
 use flott_plan::optimize::optimize;
 use flott_plan::parse::ast::{Job, Statement, StatementKind};
 use flott_plan::parse::parse_script;
-use flott_plan::plan::Sink;
 use flott_runtime::{JobGraph, NodeSpec, Operator, Output};
-use flott_table::connector::{self, ChangelogMode, Connector, ScanRequest, TableSource};
+use flott_table::connector::{self, ChangelogMode, Connector, ScanRequest, TableSource, ToRows};
 use flott_table::{ChangeBatch, Row};
 
-use super::job::scans;
+use super::job::{Rebinding, add_sinks, scans};
 use super::state::SessionState;
-use super::{Session, with_stack};
+use super::{Session, batch, with_stack};
 use crate::{Error, Place, Result};
 
 /// The connectors of the tables that stand for streams of inserts, and of any changes.
@@ -97,10 +96,7 @@ impl TableEnvironment {
     /// The changes to a query's result. If it has an event-time column, that is each record's timestamp.
     pub fn to_data_stream(&mut self, query: &str) -> Result<DataStream<Row>> {
         let statement = self.statement(query, "a query", |job| matches!(job, Job::Query(_)))?;
-        self.add(statement, |sinks, context, graph, spec| {
-            let (changes, to_rows) = flott_stream::add_query(&sinks[0], context, graph)?;
-            Ok(graph.add_operator(spec, changes, move |_| Ok(to_rows.clone())))
-        })
+        self.add(statement)
     }
 
     /// Makes an `INSERT` or a statement set part of the environment's job.
@@ -120,12 +116,8 @@ impl TableEnvironment {
     pub fn attach(&mut self, inserts: &str) -> Result<()> {
         let statement =
             self.statement(inserts, "an INSERT or a statement set", |job| matches!(job, Job::Inserts(_)))?;
-        let nothing = self.add(statement, |sinks, context, graph, spec| {
-            let written = flott_stream::add_inserts(sinks, context, graph)?;
-            Ok(graph.add_operator(spec, written, |_| Ok(Discard)))
-        })?;
         // The environment runs what leads to one of its own sinks.
-        nothing.collect();
+        self.add(statement)?.collect();
         Ok(())
     }
 
@@ -151,14 +143,9 @@ impl TableEnvironment {
         }
     }
 
-    fn add(&self, (job, place): (Job, Place), build: Build) -> Result<DataStream<Row>> {
-        let pending = Pending {
-            state: self.session.core().state.clone(),
-            job,
-            place,
-            streams: self.streams.clone(),
-            build,
-        };
+    fn add(&self, (job, place): (Job, Place)) -> Result<DataStream<Row>> {
+        let pending =
+            Pending { state: self.session.core().state.clone(), job, place, streams: self.streams.clone() };
         let settings = bridge::settings(&self.env);
         let batch = super::settings::mode(&settings) == super::settings::ExecutionMode::Batch;
         let mode = if batch { RuntimeMode::Batch } else { RuntimeMode::Streaming };
@@ -169,28 +156,21 @@ impl TableEnvironment {
     }
 }
 
-type Build = fn(&[Sink], &QueryContext, &mut JobGraph, NodeSpec) -> Result<flott_runtime::Stream<Row>>;
-
 /// A statement, with the catalog as it was when the statement was given.
 struct Pending {
     state: SessionState,
     job: Job,
     place: Place,
     streams: Vec<Upstream<Row>>,
-    build: Build,
 }
 
 impl Pending {
     fn lower(&self, lowering: &mut Lowering<'_>, spec: NodeSpec) -> Result<flott_runtime::Stream<Row>> {
-        let Self { job, place, build, .. } = self;
+        let Self { job, place, .. } = self;
         let mut state = self.state.clone();
         lowering.settings.iter().for_each(|(key, value)| state.settings.set(key, value));
         let batch = lowering.mode == RuntimeMode::Batch;
-        let sinks: Vec<_> = with_stack(|| {
-            let context = state.context(batch)?;
-            let optimized = |sink: Sink| Ok(Sink { input: optimize(sink.input, &context)?, ..sink });
-            state.bind(job, &context, *place)?.into_iter().map(optimized).collect()
-        })?;
+        let sinks = with_stack(|| state.clone().bind(job, &state.context(batch)?, *place))?;
         let mut inputs = BTreeMap::new();
         for table in scans(&sinks).map(|(scan, _)| &scan.table) {
             let is_stream =
@@ -201,7 +181,29 @@ impl Pending {
             }
         }
         let graph = &mut *lowering.graph;
-        with_stack(|| build(&sinks, &QueryContext { streams: inputs, ..state.context(batch)? }, graph, spec))
+        with_stack(move || {
+            let context = QueryContext { streams: inputs, ..state.context(batch)? };
+            let sinks = optimize(state.bind(job, &context, *place)?, &context)?;
+            let rebinding = batch.then(|| Rebinding::new(state, job, *place));
+            let results =
+                rebinding.map(|again| batch::add_queries(&sinks, &context, again, graph)).transpose()?;
+            let (changes, to_rows) = match (job, results) {
+                (Job::Query(_), None) => flott_stream::add_query(&sinks[0], &context, graph)
+                    .map(|(all, to_rows)| (all, Some(to_rows)))?,
+                (_, None) => (flott_stream::add_inserts(&sinks, &context, graph)?, None),
+                (Job::Query(_), Some((results, _))) => (
+                    results[0].forward(),
+                    Some(ToRows { columns: sinks[0].input.schema.to_vec(), event_time: None }),
+                ),
+                (_, Some((results, _))) => {
+                    add_sinks(&sinks, &results, &context, graph).map(|()| (results[0].forward(), None))?
+                }
+            };
+            Ok(match to_rows {
+                Some(to_rows) => graph.add_operator(spec, changes, move |_| Ok(to_rows.clone())),
+                None => graph.add_operator(spec, changes, |_| Ok(Discard)),
+            })
+        })
     }
 }
 

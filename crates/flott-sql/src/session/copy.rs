@@ -6,7 +6,7 @@ use flott_plan::parse::ast::{CopyTo, Job};
 use flott_runtime::Result as RunResult;
 use flott_table::{ChangeBatch, TableOptions};
 
-use super::job::PlannedJob;
+use super::job::{Destination, PlannedJob};
 use super::settings::job_options;
 use super::state::SessionState;
 use crate::{Error, Place, Result};
@@ -66,7 +66,7 @@ impl SessionState {
         let format = Format::from_options(&options, "format", &result.heading.schema, &file_system)?;
         format.file_encoder()?;
         self.warnings.extend(options.finish()?);
-        result.target = Some(CopyTarget { file_system, location, format });
+        result.destination = Destination::File(CopyTarget { file_system, location, format });
         Ok(job)
     }
 }

@@ -38,7 +38,6 @@ impl SessionState {
                 }
                 self.catalog.require_database(&database).map_err(|error| error.at(name.place()))
             }
-            Definition::Analyze(name) => self.catalog.find(name, self.catalog.current()).map(drop),
             Definition::Drop { name, view, temporary, if_exists } => {
                 self.drop_entry(name, *view, *temporary, *if_exists)
             }

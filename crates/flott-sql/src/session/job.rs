@@ -6,19 +6,21 @@ use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, OnceLock};
 
 use flott_plan::bind::Binder;
-use flott_plan::catalog::TableDefinition;
+use flott_plan::catalog::{FullName, TableDefinition};
 use flott_plan::connect::{OpenedSources, expanded};
 use flott_plan::context::QueryContext;
 use flott_plan::optimize::optimize;
 use flott_plan::parse::ast::{Insert, Job};
 use flott_plan::plan::{Node, Scan, Sink};
 use flott_runtime::status::JobNotes;
-use flott_runtime::{JobGraph, Settings, identifying, keys, masked};
+use flott_runtime::{JobGraph, NodeSpec, Settings, identifying, keys, masked};
 use flott_table::connector::{self, ChangelogMode, Connector, TableSink, TableWriter, WriteRequest};
 use flott_table::types::SessionZone;
 use flott_table::{ChangeBatch, PlanVersion};
 use itertools::Itertools;
 
+use super::analyze::StatisticsTarget;
+use super::batch::{self, Explanation};
 use super::copy::CopyTarget;
 use super::output::{Heading, ResultKind};
 use super::resume::JobDefinition;
@@ -38,8 +40,7 @@ pub(super) struct PlannedJob {
     pub result: Option<QueryResult>,
     pub place: Place,
     pub definition: JobDefinition,
-    /// How the stream operators would run it, if they do.
-    stages: Option<String>,
+    executor: Executor,
     sources: OpenedSources,
     parallelism: usize,
 }
@@ -49,8 +50,51 @@ pub(super) struct QueryResult {
     /// Whether only the table that the changes leave is wanted.
     pub folds: bool,
     pub delivery: Delivery,
-    /// The file that takes the rows, for a `COPY`.
-    pub target: Option<CopyTarget>,
+    pub destination: Destination,
+}
+
+/// What takes a query's rows.
+pub(super) enum Destination {
+    /// The session's output.
+    Output,
+    File(CopyTarget),
+    Statistics(StatisticsTarget),
+    /// Nothing does. Process 0 has the plan to show in their place.
+    Measures(Option<Arc<Explanation>>),
+}
+
+/// What runs a job, with how it would.
+enum Executor {
+    Stream { stages: String },
+    Batch(Arc<Explanation>),
+}
+
+/// The table that a `CREATE TABLE … AS` has made, or `None` if it has kept one that it found.
+type Created = Option<(FullName, Arc<TableDefinition>)>;
+
+/// A batch statement with the session as it was before it, so that it can be bound again at another time.
+#[derive(Clone)]
+pub(super) struct Rebinding {
+    pub state: SessionState,
+    job: Job,
+    place: Place,
+    created: Option<Created>,
+}
+
+impl Rebinding {
+    pub(super) fn new(state: SessionState, job: &Job, place: Place) -> Self {
+        Self { state, job: job.clone(), place, created: None }
+    }
+
+    pub(super) fn context(&self) -> Result<QueryContext> {
+        let mut context = self.state.context(true)?;
+        context.functions.version = self.state.plan_version(self.place);
+        Ok(context)
+    }
+
+    pub(super) fn bind(&mut self, context: &QueryContext) -> Result<Vec<Sink>> {
+        self.state.bind_once(&self.job, context, self.place, &mut self.created)
+    }
 }
 
 impl PlannedJob {
@@ -60,7 +104,19 @@ impl PlannedJob {
     }
 
     pub(super) fn is_copy(&self) -> bool {
-        self.result.as_ref().is_some_and(|result| result.target.is_some())
+        self.result.as_ref().is_some_and(|result| matches!(result.destination, Destination::File(_)))
+    }
+
+    /// For a query.
+    pub(super) fn delivered_to(mut self, destination: Destination) -> Self {
+        if let Some(result) = &mut self.result {
+            result.destination = destination;
+        }
+        self
+    }
+
+    pub(super) fn batch_explanation(&self) -> Option<Arc<Explanation>> {
+        if let Executor::Batch(explanation) = &self.executor { Some(Arc::clone(explanation)) } else { None }
     }
 
     /// Gives a dashboard the statement and its tables' options.
@@ -76,11 +132,12 @@ impl PlannedJob {
     }
 
     pub(super) fn explain(&self) -> String {
-        let plans = self.sinks.iter().join("");
         let input = self.sources.explain(self.parallelism);
-        match &self.stages {
-            Some(stages) => format!("== Plan ==\n{plans}\n== Stages ==\n{stages}{input}"),
-            None => format!("== Plan, in batch mode ==\n{plans}{input}"),
+        match &self.executor {
+            Executor::Stream { stages } => {
+                format!("== Plan ==\n{}\n== Stages ==\n{stages}{input}", self.sinks.iter().format(""))
+            }
+            Executor::Batch(explanation) => format!("== Plan, in batch mode ==\n{explanation}{input}"),
         }
     }
 }
@@ -114,7 +171,7 @@ impl SessionState {
         Ok(planned)
     }
 
-    fn plan_as(&mut self, job: &Job, batch: bool, place: Place) -> Result<PlannedJob> {
+    pub(super) fn plan_as(&mut self, job: &Job, batch: bool, place: Place) -> Result<PlannedJob> {
         let mut context = self.context(batch)?;
         let options = settings::job_options(&self.settings)?;
         context.stored_names = self.script.stored_names.get(&place).cloned().unwrap_or_default();
@@ -130,11 +187,11 @@ impl SessionState {
         if matches!(job, Job::Query(_)) {
             context.result = Some(Box::new(delivery.clone()));
         }
-        let optimized = |sink: Sink| Ok(Sink { input: optimize(sink.input, &context)?, ..sink });
-        let sinks =
-            self.bind(job, &context, place)?.into_iter().map(optimized).collect::<Result<Vec<_>>>()?;
-
-        let (mut graph, stages) = lower(&sinks, &context, options.processes())?;
+        let mut rebinding = batch.then(|| Rebinding::new(self.clone(), job, place));
+        let mut created = None;
+        let sinks = optimize(self.bind_once(job, &context, place, &mut created)?, &context)?;
+        rebinding.iter_mut().for_each(|rebinding| rebinding.created.clone_from(&created));
+        let (mut graph, executor) = lower(&sinks, &context, rebinding)?;
         let as_written = as_written.transpose()?.unwrap_or_default();
         let definition =
             JobDefinition::of(as_newest.as_ref().unwrap_or(&as_written), &context.stored_names, version);
@@ -160,16 +217,27 @@ impl SessionState {
                     [keys::CHECKPOINT_DIR, keys::CHECKPOINT_INTERVAL, keys::RESTORE_PATH, keys::FRESH];
                 (
                     settings::without(&self.settings, &stateless),
-                    Some(QueryResult { heading, folds: false, delivery, target: None }),
+                    Some(QueryResult { heading, folds: false, delivery, destination: Destination::Output }),
                 )
             }
             _ => (self.settings.clone(), None),
         };
         let (sources, parallelism) = (context.opened, context.parallelism);
-        Ok(PlannedJob { graph, settings, sinks, result, place, definition, stages, sources, parallelism })
+        Ok(PlannedJob { graph, settings, sinks, result, place, definition, executor, sources, parallelism })
     }
 
     pub(super) fn bind(&mut self, job: &Job, context: &QueryContext, place: Place) -> Result<Vec<Sink>> {
+        self.bind_once(job, context, place, &mut None)
+    }
+
+    /// A table is created only if `created` is empty.
+    fn bind_once(
+        &mut self,
+        job: &Job,
+        context: &QueryContext,
+        place: Place,
+        created: &mut Option<Created>,
+    ) -> Result<Vec<Sink>> {
         let mut binder = Binder::new(&self.catalog, context);
         match job {
             Job::Inserts(inserts) => inserts.iter().map(|insert| binder.insert(insert)).collect(),
@@ -186,7 +254,9 @@ impl SessionState {
             }
             Job::CreateTableAs(create, query) => {
                 let plan = binder.query(query)?;
-                let Some((name, table)) = self.create_table(create, Some(&plan.schema))? else {
+                let made =
+                    created.take().map_or_else(|| self.create_table(create, Some(&plan.schema)), Ok)?;
+                let Some((name, table)) = created.insert(made) else {
                     // As in Flink, `IF NOT EXISTS` keeps the table that it finds, and the query is written to that.
                     let insert = Insert {
                         table: create.name.clone(),
@@ -202,7 +272,7 @@ impl SessionState {
                 Ok(vec![Binder::new(&self.catalog, context).insert_by_name(
                     plan,
                     name.to_string(),
-                    &table,
+                    table,
                     create.name.place(),
                 )?])
             }
@@ -222,13 +292,33 @@ impl SessionState {
     }
 }
 
-/// The job, and its stages if the streaming operators run it.
-fn lower(sinks: &[Sink], context: &QueryContext, processes: usize) -> Result<(JobGraph, Option<String>)> {
-    match processes {
-        #[cfg(feature = "batch")]
-        1 if context.batch && flott_batch::takes(sinks) => Ok((flott_batch::plan(sinks, context)?, None)),
-        _ => flott_stream::plan(sinks, context).map(|job| (job.graph, Some(job.explain))),
+/// `rebinding` is there in batch mode.
+fn lower(
+    sinks: &[Sink],
+    context: &QueryContext,
+    rebinding: Option<Rebinding>,
+) -> Result<(JobGraph, Executor)> {
+    let Some(rebinding) = rebinding else {
+        return flott_stream::plan(sinks, context)
+            .map(|job| (job.graph, Executor::Stream { stages: job.explain }));
+    };
+    let mut graph = JobGraph::new();
+    let (results, explanation) = batch::add_queries(sinks, context, rebinding, &mut graph)?;
+    add_sinks(sinks, &results, context, &mut graph)?;
+    Ok((graph, Executor::Batch(explanation)))
+}
+
+/// For the results of batch queries.
+pub(super) fn add_sinks(
+    sinks: &[Sink],
+    results: &[flott_runtime::Stream<ChangeBatch>],
+    context: &QueryContext,
+    graph: &mut JobGraph,
+) -> Result<()> {
+    for (sink, rows) in sinks.iter().zip(results) {
+        sink.connect(context)?.writer.add_to(graph, NodeSpec::new(&sink.table.name), rows.forward());
     }
+    Ok(())
 }
 
 /// The statement with its names, which a cluster's processes must agree on.

@@ -1,5 +1,8 @@
 //! A session: its catalog and settings, and the scripts that run against them.
 
+mod analyze;
+#[cfg_attr(not(feature = "batch"), path = "no_batch.rs")]
+mod batch;
 mod bridge;
 mod call;
 mod catalogs;
@@ -146,7 +149,10 @@ impl Session {
             let statements = parse_script(script)?;
             let mut core = self.core();
             let journal = Journal::open(&statements, &core.state)?;
-            let Rehearsal { jobs, mut progress, .. } = core.rehearse(&statements, &journal)?;
+            core.state.explains = true;
+            let rehearsal = core.rehearse(&statements, &journal);
+            core.state.explains = false;
+            let Rehearsal { jobs, mut progress, .. } = rehearsal?;
             let mut texts = Vec::new();
             for mut job in jobs {
                 let resume = progress.preview(&mut job)?.map(|text| format!("\n== Resume ==\n{text}"));

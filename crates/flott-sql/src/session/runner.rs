@@ -8,10 +8,12 @@ use flott_runtime::{Ending, ErrorKind, Job, JobGroup, JobHandle, JobOptions, log
 use flott_table::ChangeBatch;
 
 use super::call::rows_affected;
+use super::copy::CopyTarget;
 use super::handle::ResultSender;
-use super::job::{PlannedJob, QueryResult};
+use super::job::{Destination, PlannedJob, QueryResult};
 use super::output::{Collector, Heading, Output, ResultKind, Rows};
 use super::settings::SYNCHRONOUS;
+use super::show::text_rows;
 use crate::{Error, Place, Result};
 
 /// How many batches may wait for a slow reader of results before the query is held up.
@@ -90,18 +92,40 @@ impl JobRunner {
     }
 
     fn deliver(&mut self, result: &QueryResult, place: Place) -> Result<()> {
-        if let Some(target) = &result.target {
-            let mut file = target.start()?;
-            if result.heading.kind == ResultKind::Changes {
-                self.fold(result, place)?.iter().try_for_each(|rows| file.write(&rows.batch))?;
-            } else {
-                self.wait(place, |_, rows| Ok(file.write(rows)?))?;
-                self.check_whole()?;
+        match &result.destination {
+            Destination::Output => self.output_rows(result, place),
+            Destination::File(target) => self.copy(result, target, place),
+            Destination::Statistics(target) => {
+                let mut collector = target.start();
+                self.wait(place, |_, rows| {
+                    collector.add(rows);
+                    Ok(())
+                })?;
+                self.check_whole().map(|()| target.finish(collector))
             }
-            // A file without rows still has its header.
-            file.write(&ChangeBatch::empty(&result.heading.schema))?;
-            return rows_affected(file.finish()?).and_then(|(heading, rows)| self.show(&heading, &rows));
+            Destination::Measures(explanation) => {
+                self.wait(place, |_, _| Ok(())).and_then(|()| self.check_whole())?;
+                let Some(explanation) = explanation else { return Ok(()) };
+                text_rows(explanation.to_string())
+                    .and_then(|Rows { heading, batch }| self.show(&heading, &batch))
+            }
         }
+    }
+
+    fn copy(&mut self, result: &QueryResult, target: &CopyTarget, place: Place) -> Result<()> {
+        let mut file = target.start()?;
+        if result.heading.kind == ResultKind::Changes {
+            self.fold(result, place)?.iter().try_for_each(|rows| file.write(&rows.batch))?;
+        } else {
+            self.wait(place, |_, rows| Ok(file.write(rows)?))?;
+            self.check_whole()?;
+        }
+        // A file without rows still has its header.
+        file.write(&ChangeBatch::empty(&result.heading.schema))?;
+        rows_affected(file.finish()?).and_then(|(heading, rows)| self.show(&heading, &rows))
+    }
+
+    fn output_rows(&mut self, result: &QueryResult, place: Place) -> Result<()> {
         if !result.folds {
             self.write(|output| output.begin(&result.heading))?;
             self.wait(place, |runner, rows| runner.write(|output| output.rows(rows)))?;

@@ -280,8 +280,12 @@ pub(super) fn string(text: &str) -> Value {
 
 /// Lines of text, as the one value of a column `result`.
 pub(super) fn text(lines: String) -> Result<StatementAction> {
+    text_rows(lines).map(|Rows { heading, batch }| StatementAction::Show(heading, batch))
+}
+
+pub(super) fn text_rows(lines: String) -> Result<Rows> {
     let heading = heading(&["result"], ResultKind::Text);
-    Ok(StatementAction::Show(heading.clone(), batch_of(&heading.schema, &[vec![Value::String(lines)]])?))
+    Ok(Rows { batch: batch_of(&heading.schema, &[vec![Value::String(lines)]])?, heading })
 }
 
 /// Rows of text, filtered by their first column.

@@ -1,6 +1,7 @@
 //! What a session knows, and what each statement makes of it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use flott_plan::catalog::{Catalog, InferredTables};
@@ -9,8 +10,9 @@ use flott_plan::context::QueryContext;
 use flott_plan::embed::UserFunctions;
 use flott_plan::function;
 use flott_plan::parse::ast::{Statement, StatementKind};
+use flott_plan::statistics::KnownStatistics;
 use flott_plan::stored_names::StoredNames;
-use flott_runtime::{Settings, millis};
+use flott_runtime::{Settings, lock, millis};
 use flott_table::connector::Connectors;
 use flott_table::{ChangeBatch, PlanVersion};
 use flott_udf::FunctionHosts;
@@ -37,6 +39,11 @@ pub(crate) struct SessionState {
     pub library: Library,
     /// Whether the table of the statement at hand has been created by an earlier run.
     pub is_repeating: bool,
+    /// Whether its plans are made to be shown, and whether also to be measured.
+    pub explains: bool,
+    pub measures: bool,
+    /// What `ANALYZE TABLE` has found. Clones share it.
+    pub analyzed: Arc<Mutex<KnownStatistics>>,
     pub script: ScriptState,
     /// Those not yet given.
     pub warnings: Vec<String>,
@@ -68,6 +75,9 @@ impl Default for SessionState {
             functions: UserFunctions::default(),
             library: Library::default(),
             is_repeating: false,
+            explains: false,
+            measures: false,
+            analyzed: Arc::default(),
             script: ScriptState::default(),
             warnings: Vec::new(),
         }
@@ -95,8 +105,15 @@ impl SessionState {
                 return Ok(StatementAction::Run(Box::new(job.annotated(&statement.shown))));
             }
             StatementKind::Explain(job) => {
-                return show::text(self.clone().plan(job, statement.place)?.explain());
+                return show::text(
+                    Self { explains: true, ..self.clone() }.plan(job, statement.place)?.explain(),
+                );
             }
+            StatementKind::ExplainAnalyze(query) => {
+                let job = self.plan_explain_analyze(query, statement.place)?;
+                return Ok(StatementAction::Run(Box::new(job.annotated(&statement.shown))));
+            }
+            StatementKind::Analyze(analyze) => return self.plan_analyze(analyze, statement.place),
             StatementKind::Show(show) => return self.show(show),
             StatementKind::Call(call) => return self.plan_call(call).map(StatementAction::Call),
             StatementKind::Edit(edit) => return self.plan_edit(edit).map(StatementAction::Call),
@@ -143,6 +160,7 @@ impl SessionState {
 
     pub(super) fn context(&self, batch: bool) -> Result<QueryContext> {
         let now = || millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+        let options = settings::job_options(&self.settings)?;
         Ok(QueryContext {
             settings: self.settings.clone(),
             functions: function::Context {
@@ -156,7 +174,8 @@ impl SessionState {
                     .is_some_and(|value| value.trim().eq_ignore_ascii_case("enabled")),
             },
             batch,
-            parallelism: settings::job_options(&self.settings)?.parallelism(),
+            parallelism: options.parallelism(),
+            processes: options.processes(),
             connectors: self.connectors.with_catalogs(self.catalog.views()),
             result: None,
             user_functions: self.functions.clone(),
@@ -165,7 +184,7 @@ impl SessionState {
             inferred: self.script.inferred.clone(),
             stored_names: Default::default(),
             opened: Default::default(),
-            table_rows: Default::default(),
+            statistics: lock(&self.analyzed).clone().into(),
             warnings: Default::default(),
         })
     }

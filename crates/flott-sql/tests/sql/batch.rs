@@ -75,7 +75,7 @@ fn an_aggregation_spills() {
 }
 
 #[test]
-fn a_join_of_files_that_exceed_the_limit_is_a_merge_of_spilled_sorts() {
+fn a_join_spills() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("keys.csv");
     std::fs::write(&path, (1..=400_000).map(|n| format!("{n}\n")).collect::<String>()).unwrap();

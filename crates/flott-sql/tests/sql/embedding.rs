@@ -201,3 +201,20 @@ fn a_row_that_does_not_fit_its_table_fails_the_job() {
         assert!(error.message().contains(complaint), "{error}");
     }
 }
+
+#[test]
+fn a_batch_query_reads_a_stream_twice_and_looks_ahead() {
+    let env = flott::Environment::new();
+    env.set_runtime_mode(flott::RuntimeMode::Batch);
+    env.set_parallelism(3);
+    let numbers = env.from_collection(1..=20_000_i64).map(|n| Row::insert([Value::Integer(n)]));
+    let mut tables = TableEnvironment::new(&env);
+    tables.session().set("flott.batch.memory-limit", "4 mb").unwrap();
+    tables.create_view("numbers", "n BIGINT, parity AS MOD(n, 2)", &numbers).unwrap();
+    let query = "SELECT n, LEAD(n) OVER (PARTITION BY parity ORDER BY n) FROM numbers WHERE n + 3 IN (SELECT n FROM numbers)";
+    let rows = tables.to_data_stream(query).unwrap().execute_and_collect().unwrap();
+    let mut rows: Vec<_> =
+        rows.iter().map(|row| (row.values[0].as_integer(), row.values[1].as_integer())).collect();
+    rows.sort_unstable();
+    assert!(rows.into_iter().eq((1..=19_997).map(|n| (Some(n), Some(n + 2).filter(|next| *next <= 19_997)))));
+}

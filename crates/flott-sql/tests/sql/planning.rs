@@ -9,6 +9,7 @@ use flott_sql::{ScalarFunction, Session};
 use itertools::Itertools;
 
 use crate::batch::{integers, numbers};
+use crate::joins::files;
 
 type Row = [Option<i64>; 2];
 /// A condition's text, and whether it is true of one row of each table.
@@ -264,4 +265,65 @@ fn a_limit_stops_a_join_that_is_used_twice() {
     let query = "WITH v AS (SELECT a.n FROM numbers a JOIN numbers b ON MOD(a.n, 2) = MOD(b.n, 2))
         SELECT COUNT(*) FROM (SELECT n FROM v UNION ALL SELECT n FROM v LIMIT 3)";
     assert_eq!(integers(&mut numbers(200_000, 2), query), [[3]]);
+}
+
+#[test]
+fn a_view_that_a_stream_uses_twice_has_the_same_rows_in_both_places() {
+    let mut session = numbers(2000, 2);
+    session.set("execution.runtime-mode", "streaming").unwrap();
+    for (view, rows) in [
+        ("SELECT n, UUID() AS x FROM numbers", 1997),
+        ("SELECT n, SUM(RAND()) AS x FROM numbers GROUP BY n", 1997),
+        (
+            "SELECT n, x FROM (SELECT n, x, ROW_NUMBER() OVER (PARTITION BY n ORDER BY x) AS r FROM (SELECT n, RAND() AS x FROM numbers)) WHERE r <= 2",
+            1997,
+        ),
+    ] {
+        let query = format!(
+            "WITH v AS ({view}) SELECT COUNT(*) FROM v a JOIN v b ON a.x = b.x WHERE a.n > 1 AND b.n < 1999"
+        );
+        assert_eq!(integers(&mut session, &query), [[rows]], "{view}");
+    }
+    let written_twice = "SELECT a.n FROM (SELECT n, SUM(RAND()) AS x FROM numbers GROUP BY n) a
+        JOIN (SELECT n, SUM(RAND()) AS x FROM numbers GROUP BY n) b ON a.x = b.x AND a.n = b.n";
+    assert!(integers(&mut session, written_twice).is_empty());
+}
+
+#[test]
+fn the_inserts_of_a_set_get_the_same_rows_of_a_view() {
+    for mode in ["batch", "streaming"] {
+        let (folder, mut session) = (tempfile::tempdir().unwrap(), numbers(500, 2));
+        let [first, second] = ["first", "second"].map(|name| files(&folder.path().join(name), "json", ""));
+        let script = format!(
+            "SET 'execution.runtime-mode' = '{mode}';
+             CREATE TABLE ids (id STRING) {first}; CREATE TABLE owners (id STRING, n BIGINT) {second};
+             CREATE VIEW v AS SELECT n, UUID() AS id FROM numbers;
+             EXECUTE STATEMENT SET BEGIN INSERT INTO ids SELECT id FROM v; INSERT INTO owners SELECT id, n FROM v WHERE n > 100; END;
+             SELECT COUNT(*) FROM ids JOIN owners USING (id)"
+        );
+        assert_eq!(integers(&mut session, &script), [[400]], "{mode}");
+    }
+}
+
+#[test]
+fn a_table_of_random_values_has_the_same_rows_in_both_places() {
+    let script = "CREATE TABLE drawn (x BIGINT) WITH ('connector' = 'datagen', 'number-of-rows' = '300');
+        SELECT COUNT(*) FROM drawn a JOIN drawn b ON a.x = b.x";
+    assert_eq!(integers(&mut numbers(1, 2), script), [[300]]);
+}
+
+#[test]
+fn grouping_sets_give_what_their_own_groupings_do() {
+    let mut session = numbers(1000, 2);
+    session.run("CREATE VIEW t AS SELECT MOD(n, 3) AS a, NULLIF(MOD(n, 4), 0) AS b, NULLIF(MOD(n, 11), 2) AS v FROM numbers").unwrap();
+    let calls = "COUNT(*), COUNT(v) FILTER (WHERE v > 20), SUM(v), AVG(CAST(v AS DOUBLE)), MIN(v), SUM(CAST(v AS DECIMAL(5, 1)))";
+    let mut sorted =
+        |query: String| session.query(&query).unwrap().values().into_iter().sorted().collect_vec();
+    let each = [("a, b, 0", "GROUP BY a, b"), ("a, NULL, 1", "GROUP BY a"), ("NULL, NULL, 3", "")];
+    let each = each
+        .into_iter()
+        .flat_map(|(keys, by)| sorted(format!("SELECT {keys}, {calls} FROM t {by}")))
+        .sorted()
+        .collect_vec();
+    assert_eq!(sorted(format!("SELECT a, b, GROUPING(a, b), {calls} FROM t GROUP BY ROLLUP (a, b)")), each);
 }

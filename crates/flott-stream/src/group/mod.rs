@@ -19,7 +19,7 @@ use itertools::Itertools;
 
 pub(super) use self::groups::{Groups, KeyedGroups, WrittenGroups};
 pub(super) use self::input::{AggregateBatch, AggregateInput};
-use self::operator::{Emission, GroupAggregate};
+use self::operator::GroupAggregate;
 pub(super) use self::partial::combine;
 use super::store::{Description, Shape};
 use super::{
@@ -121,45 +121,29 @@ impl Aggregation {
     }
 }
 
-/// The keys and then the calls, updated as rows come; with `only_final`, given once when the input ends.
+/// The keys and then the calls, updated as rows come.
 pub(super) fn plan(
     input: &Flow,
     Aggregate { keys, calls, empty_total, .. }: &Aggregate,
     ttl: Option<Duration>,
-    only_final: bool,
 ) -> Flow {
     let (input, aggregation) = Aggregation::over(input, keys.clone(), calls);
     let columns =
         input.columns[..keys.len()].iter().map(StreamColumn::timeless).chain(aggregation.results()).collect();
-    let shape = StreamProperties { columns, updates: !only_final, keys: vec![(0..keys.len()).collect()] };
-    let emission = if only_final { Emission::Final } else { Emission::Changes };
-    let empty_total = if keys.is_empty() && !only_final { *empty_total } else { EmptyTotal::Never };
-    Flow::new(GroupStage { aggregation, ttl, emission, empty_total }, vec![input], shape)
-}
-
-/// The table that all of a flow's changes leave, as inserts when it has ended.
-pub(super) fn final_rows(input: &Flow) -> Flow {
-    let aggregation = Aggregation { input: input.shape(), keys: input.width(), calls: Vec::new() };
-    let shape = StreamProperties { updates: false, ..input.shape() };
-    let stage =
-        GroupStage { aggregation, ttl: None, emission: Emission::Rows, empty_total: EmptyTotal::Never };
-    Flow::new(stage, vec![input.clone()], shape)
+    let shape = StreamProperties { columns, updates: true, keys: vec![(0..keys.len()).collect()] };
+    let empty_total = if keys.is_empty() { *empty_total } else { EmptyTotal::Never };
+    Flow::new(GroupStage { aggregation, ttl, empty_total }, vec![input], shape)
 }
 
 struct GroupStage {
     aggregation: Aggregation,
     ttl: Option<Duration>,
-    emission: Emission,
     empty_total: EmptyTotal,
 }
 
 impl StreamStage for GroupStage {
     fn kind(&self) -> &'static str {
-        match self.emission {
-            Emission::Changes => "aggregate",
-            Emission::Final => "final aggregate",
-            Emission::Rows => "final rows",
-        }
+        "aggregate"
     }
 
     fn describe(&self) -> String {
@@ -187,7 +171,7 @@ impl StreamStage for GroupStage {
     }
 
     fn build(&self, inputs: &[Stream], build: &mut Build<'_>) -> Result<Stream> {
-        let Self { aggregation, ttl, emission, empty_total } = self;
+        let Self { aggregation, ttl, empty_total } = self;
         let calls = aggregation.compile()?;
         let value = Shape::fields(aggregation.group_shape(&calls)).after_written();
         let spec = operator::GroupSpec {
@@ -200,7 +184,6 @@ impl StreamStage for GroupStage {
             codec: aggregation.key_codec(aggregation.keys),
             schema: build.schema.clone(),
             ttl: *ttl,
-            emission: *emission,
             empty_total: *empty_total,
             retractions: build.needs.retractions,
         };

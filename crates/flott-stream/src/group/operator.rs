@@ -25,17 +25,7 @@ use itertools::Itertools;
 use super::input::{AggregateBatch, AggregateInput};
 use super::{KeyedGroups, STATE};
 use crate::store::earlier;
-use crate::{BATCH_ROWS, TtlTracker, emit};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Emission {
-    /// After each batch, one change for each group whose result it has changed.
-    Changes,
-    /// When the input ends, each group's result. Without keys there is one even of no rows.
-    Final,
-    /// When the input ends, each key as often as its group has rows.
-    Rows,
-}
+use crate::{TtlTracker, emit};
 
 #[derive(Clone)]
 pub(super) struct GroupSpec {
@@ -44,7 +34,6 @@ pub(super) struct GroupSpec {
     pub schema: Arc<str>,
     pub description: String,
     pub ttl: Option<Duration>,
-    pub emission: Emission,
     pub empty_total: EmptyTotal,
     /// Whether an update comes with its `-U`.
     pub retractions: bool,
@@ -95,9 +84,6 @@ impl<In> GroupAggregate<In> {
         };
         this.restore(Self::import)?;
         this.keep_total()?;
-        if this.spec.emission == Emission::Final && this.spec.codec.width() == 0 && owns_empty_key {
-            this.add_total()?;
-        }
         Ok(this)
     }
 
@@ -129,22 +115,6 @@ impl<In> GroupAggregate<In> {
     fn remove(&mut self, ids: &[u32]) {
         ids.iter().for_each(|&id| self.pager.remove(id, self.table.keys.key(id)));
         self.table.remove(ids);
-    }
-
-    /// Emits the final result of the groups in memory.
-    fn emit_final(&self, out: &mut Output<ChangeBatch>) -> Result<()> {
-        let copies = |id: u32| {
-            if self.spec.emission == Emission::Rows { self.table.groups.rows(id) as usize } else { 1 }
-        };
-        for ids in
-            &self.table.keys.ids().flat_map(|id| std::iter::repeat_n(id, copies(id))).chunks(BATCH_ROWS)
-        {
-            let ids = ids.collect_vec();
-            let mut columns = self.table.key_columns(&ids)?;
-            columns.extend(self.table.groups.read(&ids)?);
-            emit(ChangeBatch::inserts(columns, ids.len()), out)?;
-        }
-        Ok(())
     }
 
     /// Whether a group has a row in the result.
@@ -228,9 +198,6 @@ impl<In: AggregateInput> Operator for GroupAggregate<In> {
         self.table.intern(&input.batch, &mut ids);
         self.fetch(&ids, true)?;
         self.ids = ids;
-        if self.spec.emission != Emission::Changes {
-            return self.table.groups.absorb(&input, (0..).zip(self.ids.iter().copied()));
-        }
         let touched = self.touched(had_total);
         let existing =
             touched.iter().filter(|touched| touched.existed).map(|touched| touched.group).collect_vec();
@@ -271,12 +238,7 @@ impl<In: AggregateInput> Operator for GroupAggregate<In> {
     }
 
     fn finish(&mut self, out: &mut Output<ChangeBatch>) -> Result<()> {
-        self.emit_empty_total(out)?;
-        if self.spec.emission == Emission::Changes {
-            return Ok(());
-        }
-        self.visit_all(|this| this.emit_final(out))?;
-        self.as_cache().discard_all()
+        self.emit_empty_total(out)
     }
 
     fn balance_memory(&mut self) -> Result<()> {

@@ -43,9 +43,6 @@ pub(super) fn plan(planner: &mut StreamPlanner<'_>, join: &Join) -> Result<Flow>
         });
     }
     let sides = |conjuncts| Sides::new(&inputs, join.kind, conjuncts);
-    if planner.context.batch {
-        return regular(planner, sides(conjuncts)?, join);
-    }
     if let Some((ends, windowing, time)) = bounds::same_window(&inputs, &conjuncts) {
         if time == TimeAttribute::Processing {
             return Err(Error::unsupported("a join of windows in processing time"));
@@ -171,9 +168,6 @@ fn timed(sides: &Sides, stage: Stateful, shape: StreamProperties, spec: TimedSpe
 }
 
 pub(super) fn plan_temporal(planner: &mut StreamPlanner<'_>, join: &plan::TemporalJoin) -> Result<Flow> {
-    if planner.context.batch {
-        return Err(Error::unsupported("a temporal join in batch mode"));
-    }
     let left = planner.lower(&join.left)?;
     if let Some(joined) = live::plan(planner, join, &left)? {
         return Ok(joined);

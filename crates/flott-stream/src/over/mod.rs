@@ -29,7 +29,7 @@ pub(super) fn plan(planner: &mut StreamPlanner<'_>, over: &Over) -> Result<Flow>
         return Err(Error::invalid("on a stream, an OVER window must be ordered by exactly one column"));
     };
     let shown = input.show(&order.expr);
-    if order.descending && !planner.context.batch {
+    if order.descending {
         return Err(Error::invalid(format_args!(
             "on a stream, an OVER window must be in ascending order, not by `{shown}` DESC"
         ))
@@ -82,7 +82,7 @@ fn by_time(
             });
             continue;
         }
-        let mut call = as_aggregate(planner, call)?;
+        let mut call = as_aggregate(call)?;
         call.function.check(false, extent == Extent::All)?;
         call.args.iter_mut().chain(&mut call.filter).for_each(|expr| *expr = read.column(expr));
         sources.push(Source::Aggregate(aggregates.len()));
@@ -140,7 +140,7 @@ fn by_column(planner: &StreamPlanner<'_>, input: &Flow, over: &Over) -> Result<F
     let partition = over.partition_by.iter().map(|key| gather.position(key)).collect_vec();
     let order = RowOrder::new(vec![gather.position(&over.order_by[0].expr)], &over.order_by)?;
     let input = gather.project(input);
-    let calls: Vec<_> = over.calls.iter().map(|call| as_aggregate(planner, call)).try_collect()?;
+    let calls: Vec<_> = over.calls.iter().map(as_aggregate).try_collect()?;
     let ttl = planner.ttl(None)?;
     let schema = format!(
         "{}, with {}",
@@ -172,11 +172,9 @@ fn by_column(planner: &StreamPlanner<'_>, input: &Flow, over: &Over) -> Result<F
 }
 
 /// The aggregate that gives a call's value. On a stream, Flink's ranks all count the rows of the frame.
-fn as_aggregate(planner: &StreamPlanner<'_>, call: &AggregateCall) -> Result<AggregateCall> {
+fn as_aggregate(call: &AggregateCall) -> Result<AggregateCall> {
     use AggregateFunction::{Count, DenseRank, Lag, Rank, RowNumber};
-    let counts =
-        call.function == RowNumber || matches!(call.function, Rank | DenseRank) && !planner.context.batch;
-    if counts {
+    if matches!(call.function, RowNumber | Rank | DenseRank) {
         return Ok(AggregateCall {
             function: Count,
             args: Vec::new(),

@@ -5,12 +5,14 @@ mod likeness;
 mod matcher;
 mod operands;
 mod operator;
+mod runner;
 mod running;
+mod sorted;
 
 use std::sync::Arc;
 
 use flott_plan::expr::{Effect, Expr};
-use flott_plan::plan::{MatchRecognize, PatternExpr, PatternOperand, PatternVariable, Plan, TimeAttribute};
+use flott_plan::plan::{MatchRecognize, PatternExpr, PatternOperand, PatternVariable, Plan};
 use flott_plan::windowing::show_millis;
 use flott_plan::{Error, Result};
 use flott_table::types::{Field, Kind};
@@ -19,9 +21,12 @@ use itertools::Itertools;
 use self::automaton::{Automaton, is_greedy};
 pub(crate) use self::matcher::Matcher;
 use self::operands::{Formula, Operand};
-use self::operator::{Condition, Formulas, MatchRecognizeOperator, PatternSpec};
+use self::operator::MatchRecognizeOperator;
+use self::runner::{Condition, Formulas, PatternSpec};
+pub use self::sorted::SortedMatcher;
 use super::in_order::{RowOrdering, TimeOrderedOperator};
 use super::stateful::Stateful;
+use super::store::RowLayout;
 use super::{Flow, RequiredProperties, Retention, StageState, StreamColumn, StreamPlanner, StreamProperties};
 
 pub(super) fn plan(planner: &mut StreamPlanner<'_>, plan: &Plan, clause: &MatchRecognize) -> Result<Flow> {
@@ -29,8 +34,10 @@ pub(super) fn plan(planner: &mut StreamPlanner<'_>, plan: &Plan, clause: &MatchR
     let input = planner.lower(&clause.input)?;
     input.require_inserts("MATCH_RECOGNIZE")?;
     let partition = clause.partition_by.iter().map(|&column| input.expr(column)).collect_vec();
-    let (input, sequence) =
-        RowOrdering::plan(&input, &partition, &clause.order_by, time(planner, &input, clause)?)?;
+    let first = &clause.order_by[0];
+    let time = planner.time_of(&input, &first.expr).filter(|_| !first.descending);
+    let time = time.ok_or_else(|| unordered(&input, clause))?;
+    let (input, sequence) = RowOrdering::plan(&input, &partition, &clause.order_by, time)?;
 
     let pattern = clause.variables.iter().map(PatternVariable::describe).join(" ");
     let within = clause.within.map(|millis| format!(" WITHIN {}", show_millis(millis))).unwrap_or_default();
@@ -68,16 +75,7 @@ pub(super) fn plan(planner: &mut StreamPlanner<'_>, plan: &Plan, clause: &MatchR
         },
         needs: |_, _| RequiredProperties::ALL,
     };
-    let (automaton, variables) = (Automaton::new(clause), || clause.variables.iter().enumerate());
-    let distinguishing = |(position, _)| -> Result<Vec<_>> {
-        automaton.distinguishing(position).iter().map(|operand| Operand::new(operand, true)).collect()
-    };
-    let formulas = Formulas {
-        conditions: variables().map(|(position, variable)| condition(position, variable)).try_collect()?,
-        distinguishing: variables().map(distinguishing).try_collect()?,
-        measures: clause.measures.iter().map(|(_, measure)| Formula::new(measure, false)).try_collect()?,
-    };
-    let spec = Arc::new(PatternSpec { layout: sequence.layout.clone(), automaton, formulas });
+    let spec = spec_of(clause, sequence.layout.clone())?;
     Ok(stage.unary((input, sequence.layout.key.clone()), shape, move |setup, context| {
         TimeOrderedOperator::open(
             &sequence,
@@ -88,23 +86,24 @@ pub(super) fn plan(planner: &mut StreamPlanner<'_>, plan: &Plan, clause: &MatchR
     }))
 }
 
-/// In batch mode no row is late, so any timestamp will do.
-fn time(
-    planner: &StreamPlanner<'_>,
-    input: &StreamProperties,
-    clause: &MatchRecognize,
-) -> Result<TimeAttribute> {
-    let first = &clause.order_by[0];
-    let is_timestamp = matches!(first.expr.kind(), Kind::Timestamp(..=3) | Kind::TimestampLtz(..=3));
-    let time = planner
-        .time_of(input, &first.expr)
-        .or((planner.context.batch && is_timestamp).then_some(TimeAttribute::Event));
-    time.filter(|_| !first.descending).ok_or_else(|| {
-        let first = input.show_order(&clause.order_by[..1]);
-        Error::invalid(format_args!(
-            "MATCH_RECOGNIZE must be ordered first by a time attribute, ascending, not by `{first}`"
-        ))
-    })
+fn spec_of(clause: &MatchRecognize, layout: RowLayout) -> Result<Arc<PatternSpec>> {
+    let (automaton, variables) = (Automaton::new(clause), || clause.variables.iter().enumerate());
+    let distinguishing = |(position, _)| -> Result<Vec<_>> {
+        automaton.distinguishing(position).iter().map(|operand| Operand::new(operand, true)).collect()
+    };
+    let formulas = Formulas {
+        conditions: variables().map(|(position, variable)| condition(position, variable)).try_collect()?,
+        distinguishing: variables().map(distinguishing).try_collect()?,
+        measures: clause.measures.iter().map(|(_, measure)| Formula::new(measure, false)).try_collect()?,
+    };
+    Ok(Arc::new(PatternSpec { layout, automaton, formulas }))
+}
+
+fn unordered(input: &StreamProperties, clause: &MatchRecognize) -> Error {
+    let first = input.show_order(&clause.order_by[..1]);
+    Error::invalid(format_args!(
+        "MATCH_RECOGNIZE must be ordered first by a time attribute, ascending, not by `{first}`"
+    ))
 }
 
 /// Flink's limits.

@@ -44,7 +44,7 @@ pub(super) fn plan(
         return Ok(None);
     }
     let refuse = |error: Error| error.at(filter.input.place);
-    let Some(range) = RankRange::of(&filter.predicate, rank, planner.context.batch).map_err(refuse)? else {
+    let Some(range) = RankRange::of(&filter.predicate, rank).map_err(refuse)? else {
         return Ok(None);
     };
     if call.function != RowNumber {
@@ -154,7 +154,7 @@ impl Ranking {
 
 fn top_n(planner: &StreamPlanner<'_>, ranking: Ranking, numbered: bool) -> Result<Flow> {
     let Ranking { input, partition, .. } = &ranking;
-    let window = ranking.window().filter(|_| !planner.context.batch);
+    let window = ranking.window();
     if let Some((_, bound)) = window {
         input.require_inserts("a top-N of windows")?;
         if bound.time == TimeAttribute::Processing || matches!(ranking.end, End::Column(_)) {

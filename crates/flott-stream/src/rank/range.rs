@@ -13,8 +13,8 @@ pub(super) struct RankRange {
 }
 
 impl RankRange {
-    /// The range that `predicate` sets for the column `rank`, unless it sets none. Batch mode needs no end.
-    pub(super) fn of(predicate: &Expr, rank: usize, batch: bool) -> Result<Option<Self>> {
+    /// The range that `predicate` sets for the column `rank`, unless it sets none.
+    pub(super) fn of(predicate: &Expr, rank: usize) -> Result<Option<Self>> {
         let (mut first, mut last, mut variable, mut rest) = (None, None::<i64>, None, Vec::new());
         for conjunct in predicate.clone().into_conjuncts() {
             let Some((operator, bound)) = comparison(&conjunct, rank) else {
@@ -39,15 +39,15 @@ impl RankRange {
         }
         let fit = |rank: i64| rank.clamp(1, u32::MAX.into()) as u32;
         match (last, variable) {
-            (Some(..=0), _) if !batch => Err(Error::invalid("a top-N must end at rank 1 or later")),
-            (None, None) if first.is_some() && !batch => {
+            (Some(..=0), _) => Err(Error::invalid("a top-N must end at rank 1 or later")),
+            (None, None) if first.is_some() => {
                 Err(Error::invalid("a top-N needs a last rank")
                     .with_hint("bound the ROW_NUMBER from above too"))
             }
             (Some(last @ 1..), None) => {
                 Ok(Some(Self { first: first.map_or(1, fit), last: fit(last), variable: None, rest }))
             }
-            (None, variable @ Some(_)) if !batch => {
+            (None, variable @ Some(_)) => {
                 Ok(Some(Self { first: first.map_or(1, fit), last: u32::MAX, variable, rest }))
             }
             _ => Ok(None),

@@ -30,9 +30,6 @@ pub(crate) fn plan(planner: &mut StreamPlanner<'_>, sort: &Sort) -> Result<Flow>
 fn by_time(planner: &StreamPlanner<'_>, input: &Flow, sort: &Sort) -> Result<Flow> {
     let first = &sort.keys[0];
     let Some(time) = planner.time_of(input, &first.expr).filter(|_| !first.descending) else {
-        if planner.context.batch {
-            return Err(Error::unsupported("ORDER BY without LIMIT on several processes"));
-        }
         let (key, direction) = (input.show(&first.expr), if first.descending { " DESC" } else { "" });
         return Err(Error::invalid(format_args!(
             "a stream can be sorted only by a time attribute, ascending, not by `{key}`{direction}"

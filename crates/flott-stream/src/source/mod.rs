@@ -82,13 +82,6 @@ fn plan(scan: &mut Scan, limit: Option<u64>, context: &QueryContext) -> Result<F
     let table = scan.table.clone();
     let source = scan.connect(context)?;
     let mode = source.changelog_mode();
-    if context.batch && (mode != ChangelogMode::Append || !source.is_bounded()) {
-        let message = format!(
-            "batch mode needs tables that end and have only inserts, and `{}` is not one",
-            table.name
-        );
-        return Err(Error::invalid(message));
-    }
     let deduplicates = context.settings.flag("table.exec.source.cdc-events-duplicate")?.unwrap_or(false);
     let normalizes = match mode {
         ChangelogMode::Append => false,
@@ -122,7 +115,7 @@ fn plan(scan: &mut Scan, limit: Option<u64>, context: &QueryContext) -> Result<F
             _ => format!("{stored_name}.{}", field.name),
         };
         StreamColumn {
-            time: table.time_of(position).filter(|_| !context.batch),
+            time: table.time_of(position),
             unrepeatable: (mode == ChangelogMode::Retract && !normalizes)
                 .then(|| determinism::unrepeatable_column(&table, position))
                 .flatten(),
@@ -219,7 +212,7 @@ impl StreamStage for Read {
             return Ok(self.bridged(updates, build)?.build(rows.clone(), build));
         }
         let emits_watermarks = table.watermark.is_some() && build.needs.watermarks;
-        let ordered = updates || emits_watermarks || build.needs.order && !context.batch;
+        let ordered = updates || emits_watermarks || build.needs.order;
         let (scan, reading) = self.source.open(ordered, self.limit)?;
         let mut behaviour = scan.behaviour();
         behaviour.watermarks = emits_watermarks;

@@ -28,18 +28,18 @@ pub(crate) fn plan(planner: &mut StreamPlanner<'_>, aggregate: &Aggregate) -> Re
         return Ok(flow);
     }
     let input = planner.lower(&aggregate.input)?;
-    if let Some(flow) = attached(&input, aggregate).filter(|_| !planner.context.batch) {
+    if let Some(flow) = attached(&input, aggregate) {
         emit_strategy(planner, false)?;
         return Ok(flow);
     }
-    aggregate.calls.iter().try_for_each(|call| call.function.check(false, !planner.context.batch))?;
+    aggregate.calls.iter().try_for_each(|call| call.function.check(false, true))?;
     let ttl = planner.ttl(aggregate.state_ttl)?;
-    Ok(group::plan(&input, aggregate, ttl, planner.context.batch))
+    Ok(group::plan(&input, aggregate, ttl))
 }
 
 /// As in Flink, only some windows are `able` to fire at other times than their end.
 fn emit_strategy(planner: &StreamPlanner<'_>, able: bool) -> Result<Option<EmitStrategy>> {
-    match if planner.context.batch { None } else { EmitStrategy::of(&planner.context.settings)? } {
+    match EmitStrategy::of(&planner.context.settings)? {
         Some(_) if !able => Err(Error::invalid("only GROUP BY TUMBLE(…) and HOP(…) fire early or late")
             .with_hint("write the window in GROUP BY, or reset 'table.exec.emit.*'")),
         strategy => Ok(strategy),
@@ -133,7 +133,7 @@ fn fused(planner: &mut StreamPlanner<'_>, aggregate: &Aggregate) -> Result<Optio
                 || others.iter().all(|key| partition.contains(key))
                     && partition.iter().all(|key| others.contains(key))
         }
-        _ => !planner.context.batch,
+        _ => true,
     };
     if !fits {
         return Ok(None);

@@ -53,7 +53,7 @@ struct Windows {
 impl Windows {
     /// `column` is the window's time column as it is in the stream.
     fn new(planner: &StreamPlanner<'_>, kind: &WindowKind, column: &StreamColumn) -> Result<Self> {
-        let time = column.time.or(planner.context.batch.then_some(TimeAttribute::Event)).ok_or_else(|| {
+        let time = column.time.ok_or_else(|| {
             Error::invalid(format_args!("a window needs a time attribute, and `{}` is not one", column.name)).with_hint(
                 "declare a WATERMARK for it, or use PROCTIME(); a time that has been through an expression, a \
                  regular join or an aggregate without a window is no attribute",

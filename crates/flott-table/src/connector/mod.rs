@@ -14,6 +14,7 @@ mod predicate;
 mod scan;
 mod simple;
 mod state;
+mod statistics;
 mod to_rows;
 mod writer;
 
@@ -32,6 +33,7 @@ pub use self::predicate::{Predicate, Test};
 pub use self::scan::{AnyScanSource, Scan, ScanReader, ScanSource, SplitHook};
 pub use self::simple::{SimpleSink, SimpleSource};
 pub use self::state::ConnectorState;
+pub use self::statistics::{ColumnStatistics, TableStatistics, ordinal, spread};
 pub use self::to_rows::ToRows;
 pub use self::writer::{AnySink, RowConversion, TableWriter, TableWriterInstance};
 use crate::catalog::{ExternalCatalog, SOURCE_CATALOG, TablePath};
@@ -158,6 +160,11 @@ pub trait TableSource: Send + Sync {
     /// The kinds of row that it gives.
     fn changelog_mode(&self) -> ChangelogMode {
         ChangelogMode::Append
+    }
+
+    /// Whether two scans give the same rows, as they do unless the table makes them up.
+    fn is_repeatable(&self) -> bool {
+        true
     }
 
     /// What `METADATA` columns can read, by key.

@@ -27,3 +27,17 @@ pub enum Test {
     /// `<=` with `Less`, and `>=` with `Greater`.
     OrEqual(Ordering, Value),
 }
+
+impl Test {
+    /// Whether a value of the column passes.
+    pub fn holds(&self, value: &Value) -> bool {
+        match self {
+            Self::IsNull => value.is_null(),
+            _ if value.is_null() => false,
+            Self::IsNotNull => true,
+            Self::OneOf(values) => values.contains(value),
+            Self::Strictly(side, bound) => value.cmp(bound) == *side,
+            Self::OrEqual(side, bound) => value.cmp(bound) != side.reverse(),
+        }
+    }
+}

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flott_runtime::{
-    Endpoint, ReadStatus, Result, Source, SourceBehaviour, SplitOutput, SplitReader, State, Task,
+    Endpoint, NO_TIME, ReadStatus, Result, Source, SourceBehaviour, SplitOutput, SplitReader, State, Task,
 };
 
-use super::ConnectorState;
+use super::{ConnectorState, Predicate, TableStatistics};
 use crate::ChangeBatch;
 
 /// A connector's source of change batches. Its readers emit no watermarks: a [`SplitHook`] does.
@@ -16,14 +16,15 @@ pub trait ScanSource: Source<Record = ChangeBatch, Reader: Send> {
     /// The connector's name. It needs a new suffix when the layout of `Split` or `Discovered` changes.
     const LAYOUT: &'static str;
 
-    /// About how many bytes it will read, if it can tell. This may do I/O.
-    fn estimated_bytes(&self) -> Result<Option<u64>> {
+    /// Asked of a scan of all physical columns, to plan joins by. This may do I/O.
+    fn statistics(&self) -> Result<Option<TableStatistics>> {
         Ok(None)
     }
 
-    /// About how many rows it reads, to order joins by. This may do I/O.
-    fn estimated_rows(&self) -> Result<Option<u64>> {
-        Ok(None)
+    /// Opens a split of a batch query, which has learnt since it began that every row that it needs meets `filters`.
+    /// Their columns are positions among those of the scan.
+    fn open_filtered(&self, split: Self::Split, _filters: &[Predicate], task: &Task) -> Result<Self::Reader> {
+        self.open(split, NO_TIME, task)
     }
 
     /// What `EXPLAIN` says of the input that so many workers would read. This may do I/O.
@@ -50,11 +51,11 @@ type HookFactory = dyn Fn(i64, &Task) -> Result<Box<dyn SplitHook>> + Send + Syn
 pub trait AnyScanSource:
     Source<Record = ChangeBatch, Split = ConnectorState, Discovered = ConnectorState, Reader = ScanReader>
 {
-    /// See [`ScanSource::estimated_bytes`].
-    fn estimated_bytes(&self) -> Result<Option<u64>>;
+    /// See [`ScanSource::statistics`].
+    fn statistics(&self) -> Result<Option<TableStatistics>>;
 
-    /// See [`ScanSource::estimated_rows`].
-    fn estimated_rows(&self) -> Result<Option<u64>>;
+    /// See [`ScanSource::open_filtered`].
+    fn open_filtered(&self, split: ConnectorState, filters: &[Predicate], task: &Task) -> Result<ScanReader>;
 
     /// See [`ScanSource::explain`].
     fn explain(&self, parallelism: usize) -> Result<Option<String>>;
@@ -106,12 +107,13 @@ impl<S: ScanSource> EncodedSource<S> {
 }
 
 impl<S: ScanSource> AnyScanSource for EncodedSource<S> {
-    fn estimated_bytes(&self) -> Result<Option<u64>> {
-        self.source.estimated_bytes()
+    fn statistics(&self) -> Result<Option<TableStatistics>> {
+        self.source.statistics()
     }
 
-    fn estimated_rows(&self) -> Result<Option<u64>> {
-        self.source.estimated_rows()
+    fn open_filtered(&self, split: ConnectorState, filters: &[Predicate], task: &Task) -> Result<ScanReader> {
+        let reader = Box::new(self.source.open_filtered(split.read(S::LAYOUT)?, filters, task)?);
+        Ok(ScanReader { reader, layout: S::LAYOUT, hook: None, hands_over: false })
     }
 
     fn explain(&self, parallelism: usize) -> Result<Option<String>> {

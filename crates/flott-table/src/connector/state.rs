@@ -2,7 +2,7 @@ use flott_runtime::{Error, ErrorKind, Result, State, codec};
 use serde::{Deserialize, Serialize};
 
 /// A connector's own state, in a form that all connectors share. The default stands for the state's default.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ConnectorState {
     /// Names the connector and its layout, so that no other reads these bytes.
     layout: String,

@@ -1,8 +1,9 @@
 //! The pods of a StatefulSet as processes on loopback, beside a stand-in for the API server.
 
 use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use flott_io::http::ClientOptions;
 use flott_io::reactor;

@@ -10,11 +10,9 @@ mod shared_files;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
-use std::net::TcpListener;
 use std::process::Command;
-use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::support::{Folder, Outcome, Running, eventually, signal};
+use crate::support::{Folder, Outcome, Running, eventually, free_address, signal};
 
 const FILES: u64 = 4;
 const KEYS: u64 = 50;
@@ -148,18 +146,6 @@ impl Layout {
     pub(crate) fn start_all(&self, folder: &Folder) -> Vec<Running> {
         (0..self.hosts.len()).map(|process| self.start(folder, process)).collect()
     }
-}
-
-/// A port below those that the system hands out, so that it stays free between a kill and a restart.
-fn free_address() -> String {
-    static NEXT: AtomicU32 = AtomicU32::new(0);
-    let candidate = || {
-        format!(
-            "127.0.0.1:{}",
-            12_000 + (std::process::id() * 97 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000
-        )
-    };
-    std::iter::repeat_with(candidate).find(|address| TcpListener::bind(address).is_ok()).unwrap()
 }
 
 #[track_caller]

@@ -60,11 +60,12 @@ pub(crate) struct SortItem {
     pub nulls_first: Option<bool>,
 }
 
-/// `NAME('key' = 'value', …)`. Arguments without a value, as join hints have, are left out.
+/// `NAME('key' = 'value', …)`, or `NAME(table, …)`.
 #[derive(Clone, Debug)]
 pub struct Hint {
     pub(crate) name: Name,
     pub(crate) properties: Vec<Property>,
+    pub(crate) tables: Vec<Name>,
 }
 
 /// `name (column, …)`.

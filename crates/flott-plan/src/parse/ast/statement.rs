@@ -31,6 +31,10 @@ pub enum StatementKind {
     Job(Job),
     /// The plan of a job, which is not run.
     Explain(Job),
+    /// `EXPLAIN ANALYZE` of a query.
+    ExplainAnalyze(Job),
+    /// `ANALYZE TABLE`.
+    Analyze(Analyze),
     /// A change to the catalog.
     Define(Definition),
     /// `SHOW`, `DESCRIBE`, or `SET` by itself.
@@ -173,8 +177,6 @@ pub enum Definition {
     Library(LibraryChange),
     /// A database's properties have no effect.
     AlterDatabase(Path),
-    /// `ANALYZE TABLE`, whose statistics no plan would use.
-    Analyze(Path),
     /// `USE`, which makes a database current.
     UseDatabase(Path),
     /// `USE CATALOG`.
@@ -462,4 +464,15 @@ pub struct NameFilter {
     pub negated: bool,
     /// Whether it says `ILIKE`.
     pub ignore_case: bool,
+}
+
+/// `ANALYZE TABLE … COMPUTE STATISTICS`.
+#[derive(Clone, Debug)]
+pub struct Analyze {
+    /// The table to read.
+    pub table: Path,
+    /// False if it gives the value of a partition column.
+    pub is_whole: bool,
+    /// Those of `FOR COLUMNS`, or `None` for all.
+    pub columns: Option<Vec<Name>>,
 }
