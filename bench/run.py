@@ -50,7 +50,10 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "scattered-keys": lambda options: large_state.scattered_keys(options.repeats),
     "incremental": lambda _: incremental.after_a_small_change(),
     "batch-sql": lambda options: batch_sql.against_duckdb(options.repeats),
-    "tpc": lambda options: tpc.against_duckdb(options.suites, options.scale, options.repeats),
+    "tpc": lambda options: tpc.against_duckdb(options.suites, options.scale or 1, options.repeats),
+    "tpc-memory": lambda options: tpc.in_little_memory(options.scale or 10),
+    "tpc-cluster": lambda options: tpc.on_two_processes(options.suites, options.scale or 1, options.repeats),
+    "tpc-streams": lambda options: tpc.as_streams(options.suites, options.scale or 0.1),
     "workers": lambda options: scaling.one_worker_to_two(options.events, options.repeats),
     "traffic": lambda options: scaling.traffic_between_processes(options.events, options.repeats),
     "growth": lambda options: scaling.ten_times_the_input(options.events, options.repeats),
@@ -92,7 +95,7 @@ def main() -> None:
     )
     group = parser.add_argument_group("TPC")
     group.add_argument("--suites", nargs="+", choices=tpc.SUITES, default=tpc.SUITES)
-    group.add_argument("--scale", type=int, default=1, help="about the gigabytes of raw data (default: 1)")
+    group.add_argument("--scale", type=float, help="about the gigabytes of raw data (default: 1, 10 or 0.1)")
     group = parser.add_argument_group("Databases")
     servers = list(database_servers.DATABASES)
     group.add_argument("--databases", nargs="+", choices=servers, default=servers)

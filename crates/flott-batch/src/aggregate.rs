@@ -33,6 +33,9 @@ use super::error::{refused, wrap};
 use super::relation::{Relation, unique_name};
 use super::scalar::signature;
 
+/// DataFusion adds ten digits for a sum, and does not check it. So many of 38 leave room for 10^14 rows.
+const SAFE_DIGITS: u8 = 24;
+
 pub(super) fn lower(input: Relation, aggregate: &Aggregate) -> Result<Relation> {
     let operands = aggregate.calls.iter().flat_map(|call| call.args.iter().chain(&call.filter));
     // Operands are computed first, so that one that several calls share is computed once.
@@ -43,13 +46,21 @@ pub(super) fn lower(input: Relation, aggregate: &Aggregate) -> Result<Relation> 
         computed.iter().zip(keys.split_off(aggregate.keys.len())).collect();
     let lower_call = |call: &AggregateCall| {
         let column = |operand: &Expr| columns[operand].clone();
-        let args = if call.args.is_empty() {
+        let mut args = if call.args.is_empty() {
             vec![logical::lit(1_i64)]
         } else {
             call.args.iter().map(column).collect()
         };
         let (function, distinct) = match native(call) {
-            Some(function) => (function, call.distinct && call.function == AggregateFunction::Count),
+            Some(function) => {
+                if let (AggregateFunction::Sum, &Kind::Decimal(precision, scale)) =
+                    (&call.function, &call.ty.kind)
+                {
+                    let widened = DataType::Decimal128(precision - 10, scale as i8);
+                    args = args.into_iter().map(|arg| logical::cast(arg, widened.clone())).collect();
+                }
+                (function, call.distinct && call.function == AggregateFunction::Count)
+            }
             None => (Arc::new(AggregateUDF::new_from_impl(FlinkAggregateUdf::new(call, args.len()))), false),
         };
         let filter = call.filter.as_ref().map(|filter| Box::new(column(filter)));
@@ -68,9 +79,13 @@ fn native(call: &AggregateCall) -> Option<Arc<AggregateUDF>> {
     match (&call.function, &call.args[..]) {
         (AggregateFunction::Count, [] | [_]) if !call.distinct => Some(count::count_udaf()),
         (AggregateFunction::Count, [arg]) if arg.kind().is_integer() => Some(count::count_udaf()),
-        (AggregateFunction::Sum, _) if !call.distinct && matches!(kind, Kind::BigInt | Kind::Double) => {
-            Some(sum::sum_udaf())
-        }
+        (AggregateFunction::Sum, [arg]) if !call.distinct => match (arg.kind(), kind) {
+            (_, Kind::BigInt | Kind::Double) => Some(sum::sum_udaf()),
+            (Kind::Decimal(..=SAFE_DIGITS, scale), Kind::Decimal(38, kept)) if scale == kept => {
+                Some(sum::sum_udaf())
+            }
+            _ => None,
+        },
         (AggregateFunction::Min, _) if plain_order => Some(min_max::min_udaf()),
         (AggregateFunction::Max, _) if plain_order => Some(min_max::max_udaf()),
         _ => None,

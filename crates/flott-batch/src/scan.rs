@@ -148,11 +148,15 @@ impl ScanPartition {
             self.table
                 .explanation
                 .add(self.table.scan.line, Measure { rows_read: batch.len() as u64, ..Measure::default() });
+            // Another process may be waiting for a task on this thread to ask for its rows, or to take them.
+            match self.table.homes.iter().all_equal() {
+                true => tokio::task::coop::consume_budget().await,
+                false => tokio::task::yield_now().await,
+            }
             let kept = self.keep_partners(batch)?;
             if !kept.is_empty() {
                 return kept.to_record_batch(Arc::clone(&self.schema)).map(Some);
             }
-            tokio::task::coop::consume_budget().await;
         }
         Ok(None)
     }

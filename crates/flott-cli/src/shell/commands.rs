@@ -10,7 +10,7 @@ Ctrl-C cancels a query or clears the line. Ctrl-D leaves.
   INSERT INTO …                one that never ends goes on in the background
   CREATE, ALTER, DROP, USE     tables, views, databases and catalogs
   SHOW TABLES, DESCRIBE t      also VIEWS, FUNCTIONS, DATABASES, CATALOGS and CREATE TABLE t
-  EXPLAIN …                    how a statement would run
+  EXPLAIN [ANALYZE] …          how a statement would run, or how it ran
   SET 'key' = 'value', RESET   SET alone lists the settings
   SHOW JOBS                    the INSERTs that were left running
   STOP JOB 'id'                with a last checkpoint; also WITH SAVEPOINT and WITH DRAIN

@@ -17,6 +17,8 @@ use crate::statistics;
 const UNKNOWN_ROWS: f64 = 1e6;
 /// The share of its rows that a grouping leaves, if its keys may have as many values as there are rows.
 const GROUPS: f64 = 0.25;
+/// The least share of an outer join's rows that is taken to have no partner.
+const UNMATCHED: f64 = 0.1;
 /// How many rows a table function gives for one.
 const EXPANSION: f64 = 4.0;
 
@@ -69,7 +71,16 @@ impl Estimate {
                     JoinKind::Semi => inner.rows.min(left.rows / 2.0),
                     JoinKind::Anti => left.rows / 2.0,
                 };
-                Self { rows: rows.max(1.0), ..inner }.widened(width)
+                let padded = match join.kind {
+                    JoinKind::Left => left.columns.len()..width,
+                    JoinKind::Right => 0..left.columns.len(),
+                    JoinKind::Full => 0..width,
+                    _ => 0..0,
+                };
+                let mut joined = Self { rows: rows.max(1.0), ..inner }.widened(width);
+                let unmatched = (1.0 - inner.rows / rows).max(UNMATCHED);
+                joined.columns[padded].iter_mut().for_each(|column| column.nulls = Some(unmatched));
+                joined
             }
             Node::SetOperation(_) => {
                 let rows = inputs.iter().map(|input| input.rows).sum();
@@ -123,7 +134,11 @@ impl Estimate {
     }
 
     pub(super) fn joined_rows([left, right]: [f64; 2], keys: &[[ColumnEstimate; 2]]) -> f64 {
-        let values: f64 = keys.iter().map(|[own, other]| own.domain.min(other.domain)).product();
+        // A filter on both sides' keys is likely the same one.
+        let shared_values = |own: &ColumnEstimate, other: &ColumnEstimate| {
+            own.domain.min(other.domain).min(own.values.max(other.values)).max(1.0)
+        };
+        let values: f64 = keys.iter().map(|[own, other]| shared_values(own, other)).product();
         // Several columns together are still the key of one table.
         let largest = |side: usize| keys.iter().map(|pair| pair[side].table_rows).fold(1.0, f64::max);
         let mut rows = left * right / values.min(largest(0).min(largest(1)));

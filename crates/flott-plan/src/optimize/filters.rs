@@ -4,14 +4,20 @@ use std::ops::Range;
 
 use recursive::recursive;
 
+use super::implied::{self, rejects_nulls};
 use super::projections::stays_small;
 use crate::Result;
 use crate::expr::{self, Expr};
-use crate::plan::{Join, JoinKind, Node, Plan, WindowKind};
+use crate::plan::{Join, JoinKind, Node, Plan, Values, WindowKind};
 
 /// Applies `conditions` to the plan's rows, in their order, as early as each may be.
 #[recursive]
 pub(super) fn push(plan: Plan, conditions: Vec<Expr>, batch: bool) -> Result<Plan> {
+    if batch && conditions.contains(&Expr::boolean(false)) {
+        return Ok(
+            Plan::new(Node::Values(Values { fields: plan.schema.to_vec(), rows: Vec::new() })).at(plan.place)
+        );
+    }
     let Plan { mut node, place, .. } = plan;
     let (mut movable, mut above): (Vec<_>, Vec<_>) = conditions.into_iter().partition(Expr::is_deterministic);
     // The conditions for each input.
@@ -43,7 +49,14 @@ pub(super) fn push(plan: Plan, conditions: Vec<Expr>, batch: bool) -> Result<Pla
         Node::TemporalJoin(join) => vec![take_within(&mut movable, 0..join.left.width())],
         Node::Sort(sort) if sort.limit.is_none() && sort.offset == 0 => vec![std::mem::take(&mut movable)],
         Node::SetOperation(union) => vec![std::mem::take(&mut movable); union.inputs.len()],
-        Node::Join(join) => take_for_join(join, &mut movable).into(),
+        Node::Join(join) => {
+            let mut below = take_for_join(join, &mut movable);
+            // A stream's state belongs to the plan that made it.
+            if batch {
+                implied::add(join, &mut below)?;
+            }
+            below.into()
+        }
         _ => Vec::new(),
     };
     let mut below = below.into_iter();
@@ -119,29 +132,4 @@ fn take_for_join(join: &mut Join, above: &mut Vec<Expr>) -> [Vec<Expr>; 2] {
     };
     join.condition = Expr::and(own);
     below
-}
-
-/// Whether a condition cannot be true if all of `columns` are `NULL`.
-#[recursive]
-fn rejects_nulls(condition: &Expr, columns: &Range<usize>) -> bool {
-    match (&condition.node, condition.as_call()) {
-        (expr::Node::And(terms), _) => terms.iter().any(|term| rejects_nulls(term, columns)),
-        (expr::Node::Or(terms), _) => terms.iter().all(|term| rejects_nulls(term, columns)),
-        (_, Some(("IS NOT NULL" | "IS TRUE" | "IS FALSE", [tested]))) => becomes_null(tested, columns),
-        _ => becomes_null(condition, columns),
-    }
-}
-
-#[recursive]
-fn becomes_null(expr: &Expr, columns: &Range<usize>) -> bool {
-    match (&expr.node, expr.as_call()) {
-        (expr::Node::Column(column), _) => columns.contains(column),
-        (expr::Node::Cast(input, _) | expr::Node::Field(input, _), _) => becomes_null(input, columns),
-        (_, Some(("IN", [value, ..]))) => becomes_null(value, columns),
-        (
-            _,
-            Some(("=" | "<>" | "<" | "<=" | ">" | ">=" | "+" | "-" | "*" | "/" | "NOT" | "LIKE", operands)),
-        ) => operands.iter().any(|operand| becomes_null(operand, columns)),
-        _ => false,
-    }
 }

@@ -9,6 +9,7 @@ mod cross_joins;
 mod estimate;
 mod fields;
 mod filters;
+mod implied;
 mod join_order;
 mod keys;
 mod projections;

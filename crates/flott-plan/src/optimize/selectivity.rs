@@ -44,7 +44,9 @@ impl ColumnEstimate {
         let ColumnStatistics { range, distinct, nulls } = *statistics;
         let span = range.zip(step_of(kind)).map(|((least, greatest), step)| (greatest - least) / step + 1.0);
         let most = distinct.map(|distinct| distinct as f64).into_iter().chain(span).reduce(f64::min);
-        let is_unique = most.is_some_and(|most| (most / rows - 1.0).abs() < 0.03);
+        // A count of distinct values is an estimate, and a span is not.
+        let is_unique = span == Some(rows)
+            || distinct.is_some_and(|distinct| (distinct as f64 / rows - 1.0).abs() < 0.03);
         let domain = most.filter(|_| !is_unique).map_or(rows, |most| most.clamp(1.0, rows));
         let is_measured = is_unique || domain < rows;
         Self { domain, values: domain, is_unique, is_measured, range, nulls, ..Self::unknown(rows) }

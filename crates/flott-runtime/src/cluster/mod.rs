@@ -27,7 +27,9 @@ use crate::{Error, Result, log};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const MESH_TIMEOUT: Duration = Duration::from_secs(5);
-const RETRY: Duration = Duration::from_millis(10);
+/// Processes that start together meet within milliseconds, so pauses start short.
+const FIRST_RETRY: Duration = Duration::from_millis(1);
+const RETRY: Duration = Duration::from_millis(100);
 
 /// After this long the user is told whom a process is waiting for.
 const NOTICE_AFTER: Duration = Duration::from_secs(2);
@@ -105,7 +107,7 @@ impl<'job> Cluster<'job> {
             if since.elapsed() >= NOTICE_AFTER && !std::mem::replace(&mut noticed, true) {
                 log::inform(format_args!("waiting for process {}", absent.join(", ")));
             }
-            match mailbox.idle(Instant::now() + if noticed { 10 * RETRY } else { RETRY }) {
+            match mailbox.idle(Instant::now() + (since.elapsed() / 16).clamp(FIRST_RETRY, RETRY)) {
                 Idle::Stop => return Ok(None),
                 Idle::Cancel => return Err(self.job.cancelled()),
                 Idle::TimeUp => {}
@@ -171,7 +173,8 @@ impl<'job> Cluster<'job> {
             Ok(_) => Err(self.job.peer_lost(process, "it is not taking connections")),
             Err(why) => Err(self.job.peer_lost(process, &describe(&why))),
         };
-        let retries = RetryPolicy::fixed(RETRY).within(deadline.saturating_duration_since(Instant::now()));
+        let retries = RetryPolicy::exponential(FIRST_RETRY, RETRY)
+            .within(deadline.saturating_duration_since(Instant::now()));
         retries.run(attempt, |error| error.kind() == crate::ErrorKind::PeerLost)
     }
 

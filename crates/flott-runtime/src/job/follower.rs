@@ -17,6 +17,7 @@ use crate::worker::Assignment;
 use crate::worker::pool::WorkerPool;
 use crate::{Ending, Error, Result, log};
 
+const FIRST_REDIAL: Duration = Duration::from_millis(1);
 const REDIAL: Duration = Duration::from_millis(50);
 const METRICS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -57,7 +58,7 @@ pub(super) fn run(job: &Arc<PreparedJob>, mailbox: Mailbox, monitor: &mut Monito
 impl Follower<'_> {
     /// Waits for process 0, unless the job turns out to be over.
     fn find_leader(&mut self, post: &EventSender) -> Result<Result<ControlLink, Ending>> {
-        let mut dialer = Dialer::default();
+        let (mut dialer, since) = (Dialer::default(), Instant::now());
         loop {
             // Process 0 may have finished this job and gone on to its script's next.
             let is_done = if self.has_started { finished::is_done } else { is_finished };
@@ -67,7 +68,7 @@ impl Follower<'_> {
             if let Some(leader) = self.cluster.dial_leader(&mut dialer, post)? {
                 return Ok(Ok(leader));
             }
-            match self.mailbox.idle(Instant::now() + REDIAL) {
+            match self.mailbox.idle(Instant::now() + (since.elapsed() / 8).clamp(FIRST_REDIAL, REDIAL)) {
                 Idle::Stop => return Ok(Err(Ending::Stopped { checkpoint: None })),
                 Idle::Cancel => return Err(self.job.cancelled()),
                 Idle::TimeUp => {}

@@ -57,13 +57,24 @@ fn random_condition(random: &mut Rng, tables: usize, other: &[Row]) -> Condition
     }
 }
 
+fn view(name: &str, rows: &[Row]) -> String {
+    let text = |value: &Option<i64>| value.map_or("CAST(NULL AS INT)".to_owned(), |n| n.to_string());
+    let rows = rows.iter().map(|row| format!("({})", row.iter().map(text).join(", ")));
+    format!("CREATE VIEW {name} (c0, c1) AS VALUES {};\n", rows.format(", "))
+}
+
+fn assert_rows(script: &str, expected: impl Iterator<Item = Vec<Row>>) {
+    let found = Session::new().query(script).unwrap_or_else(|error| panic!("{error}\n{script}")).values();
+    let found = found.iter().map(|row| row.iter().map(Value::as_integer).collect_vec());
+    assert_eq!(
+        found.sorted().collect_vec(),
+        expected.map(|rows| rows.concat()).sorted().collect_vec(),
+        "{script}"
+    );
+}
+
 #[test]
 fn joins_in_any_order_give_the_rows_of_nested_loops() {
-    let text = |value: &Option<i64>| value.map_or("CAST(NULL AS INT)".to_owned(), |n| n.to_string());
-    let view = |name: &str, rows: &[Row]| {
-        let rows = rows.iter().map(|row| format!("({})", row.iter().map(text).join(", ")));
-        format!("CREATE VIEW {name} (c0, c1) AS VALUES {};\n", rows.format(", "))
-    };
     for seed in 0..150 {
         let mut random = Rng::with_seed(seed);
         let (other, tables) = (
@@ -84,14 +95,50 @@ fn joins_in_any_order_give_the_rows_of_nested_loops() {
             .into_iter()
             .multi_cartesian_product()
             .filter(|rows| conditions.iter().all(|(_, holds)| holds(rows)));
-        let found =
-            Session::new().query(&script).unwrap_or_else(|error| panic!("{error}\n{script}")).values();
-        let found = found.iter().map(|row| row.iter().map(Value::as_integer).collect_vec());
-        assert_eq!(
-            found.sorted().collect_vec(),
-            kept.map(|rows| rows.concat()).sorted().collect_vec(),
-            "{script}"
+        assert_rows(&script, kept);
+    }
+}
+
+#[test]
+fn what_a_join_implies_for_its_inputs_loses_no_row() {
+    type Padded = Vec<Row>;
+    // Joins on the first column of the newest table, and the given column of those before it.
+    let join = |rows: Vec<Padded>, table: &[Row], kind: &str, (t, c): (usize, usize), width: usize| {
+        let matches = |left: &Padded, right: &Row| left[t][c].is_some() && left[t][c] == right[0];
+        let pairs = rows.iter().cartesian_product(table).filter(|(left, right)| matches(left, right));
+        let mut joined = pairs.map(|(left, right)| [&left[..], &[*right]].concat()).collect_vec();
+        if matches!(kind, "LEFT" | "FULL") {
+            let alone = rows.iter().filter(|left| !table.iter().any(|right| matches(left, right)));
+            joined.extend(alone.map(|left| [&left[..], &[[None; 2]]].concat()));
+        }
+        if matches!(kind, "RIGHT" | "FULL") {
+            let alone = table.iter().filter(|right| !rows.iter().any(|left| matches(left, right)));
+            joined.extend(alone.map(|right| [vec![[None; 2]; width], vec![*right]].concat()));
+        }
+        joined
+    };
+    for seed in 0..200 {
+        let mut random = Rng::with_seed(seed);
+        let tables = [(); 3].map(|()| random_rows(&mut random));
+        let (mut from, mut rows) = ("t0".to_owned(), tables[0].iter().map(|row| vec![*row]).collect_vec());
+        for (width, table) in tables.iter().enumerate().skip(1) {
+            let kind = ["INNER", "LEFT", "RIGHT", "FULL"][random.usize(..4)];
+            let (t, c) = (random.usize(..width), random.usize(..2));
+            from += &format!(" {kind} JOIN t{width} ON t{t}.c{c} = t{width}.c0");
+            rows = join(rows, table, kind, (t, c), width);
+        }
+        let (t, c, bound) = (random.usize(..3), random.usize(..2), random.i64(0..3));
+        let (test, holds): (_, fn(Option<i64>, i64) -> bool) = match random.u8(..4) {
+            0 => (format!("= {bound}"), |value, bound| value == Some(bound)),
+            1 => (format!("> {bound}"), |value, bound| value > Some(bound)),
+            2 => ("IS NULL".to_owned(), |value, _| value.is_none()),
+            _ => ("= 1 AND 1 = 0".to_owned(), |_, _| false),
+        };
+        let script = format!(
+            "SET 'execution.runtime-mode' = 'batch';\n{}SELECT * FROM {from} WHERE t{t}.c{c} {test}",
+            tables.iter().enumerate().map(|(table, rows)| view(&format!("t{table}"), rows)).join(""),
         );
+        assert_rows(&script, rows.into_iter().filter(|row| holds(row[t][c], bound)));
     }
 }
 
