@@ -5,7 +5,8 @@ use flott_plan::context::BATCH_MEMORY_LIMIT;
 use flott_runtime::{Error, ErrorKind};
 
 /// DataFusion's names for what takes memory, and what each holds that cannot spill.
-const HOLDERS: [(&str, &str); 5] = [
+const HOLDERS: [(&str, &str); 6] = [
+    ("GroupedHashAggregateStream", "the state of one batch of groups"),
     ("TopK", "what ORDER BY … LIMIT keeps"),
     ("AggregateStream", "the state of one group"),
     ("SMJStream", "one key of a SHUFFLE_MERGE join"),

@@ -1,7 +1,8 @@
 //! The memory of DataFusion's operators.
 //!
 //! It is its `FairSpillPool`, in which those that can spill share evenly what the others leave. But a sort that spills must
-//! first merge what it holds, which takes more. So a quarter of the limit is kept for what cannot spill.
+//! first merge what it holds, which takes more. So a quarter of the limit is kept for what cannot spill. And one that holds
+//! next to nothing gets what it asks for, since it could not go on by spilling.
 
 use std::fmt;
 
@@ -14,11 +15,12 @@ use datafusion::execution::memory_pool::{
 pub(super) struct QueryMemoryPool {
     shares: FairSpillPool,
     limit: usize,
+    least: usize,
 }
 
 impl QueryMemoryPool {
-    pub(super) fn new(limit: usize) -> Self {
-        Self { shares: FairSpillPool::new(limit / 4 * 3), limit }
+    pub(super) fn new(limit: usize, workers: usize) -> Self {
+        Self { shares: FairSpillPool::new(limit / 4 * 3), limit, least: limit / 8 / workers }
     }
 }
 
@@ -44,7 +46,9 @@ impl MemoryPool for QueryMemoryPool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
-        if reservation.consumer().can_spill() || self.reserved() + additional > self.limit {
+        let fits = !reservation.consumer().can_spill() && self.reserved() + additional <= self.limit;
+        let is_first_step = reservation.size() <= self.least && additional <= self.limit;
+        if !fits && !is_first_step {
             return self.shares.try_grow(reservation, additional);
         }
         self.shares.grow(reservation, additional);

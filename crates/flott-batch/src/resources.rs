@@ -70,14 +70,14 @@ impl Resources {
             true => DiskManagerMode::OsTmpDirectory,
             false => DiskManagerMode::Directories(self.spill_folders.clone()),
         };
+        let workers = self.topology.workers_of(process);
         let environment = RuntimeEnvBuilder::new()
             .with_disk_manager_builder(
                 DiskManagerBuilder::default().with_mode(mode).with_max_temp_directory_size(u64::MAX),
             )
-            .with_memory_pool(Arc::new(QueryMemoryPool::new(self.memory_limit)))
+            .with_memory_pool(Arc::new(QueryMemoryPool::new(self.memory_limit, workers.max(1))))
             .build_arc()
             .map_err(unwrap)?;
-        let workers = self.topology.workers_of(process);
         let config = self.config(workers);
         let budget = |name| {
             Budget::new(self.memory_limit / 2, MemoryConsumer::new(name).register(&environment.memory_pool))

@@ -25,6 +25,9 @@ use crate::resources::Memory;
 use crate::spool::{Claim, Parcel};
 use crate::steps::{LeafExec, batches, shown_by_name};
 
+/// So many cost less to compare than to set apart.
+const FEW_NULL_KEYS: usize = 32;
+
 type Building = Shared<BoxFuture<'static, Result<Arc<BuildSide>, Arc<DataFusionError>>>>;
 
 pub(crate) struct JoinExec {
@@ -102,8 +105,9 @@ impl JoinExec {
         let (spec, [build, probe]) = (self.spec.clone(), self.inputs.clone());
         let build = async move {
             let (memory, mut rows) = (Memory::of(&context)?, build.execute(partition, Arc::clone(&context))?);
-            let (mut held, mut claims) = (Vec::new(), Vec::new());
+            let (mut held, mut claims, mut null_keys) = (Vec::new(), Vec::new(), 0);
             while let Some(batch) = rows.try_next().await? {
+                null_keys += spec.null_keys(&batch)?;
                 let parcel = Parcel::of(batch)?;
                 held.push(parcel.read(&spec.schemas[0]));
                 let Some(claim) = memory.spool.budget.try_claim(table_bytes(parcel.rows, parcel.bytes))
@@ -115,6 +119,7 @@ impl JoinExec {
                 };
                 claims.push(claim);
             }
+            let spec = if null_keys > FEW_NULL_KEYS { spec.with_nulls_apart() } else { spec };
             let held = leaf_of(batches(build.schema(), stream::iter(held)));
             let probe = LeafExec::of(probe.schema(), vec![0; probed.len()], move |partition, _| {
                 probe.execute(probed.start + partition, Arc::clone(&context))

@@ -2,11 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
+use arrow::array::RecordBatch;
 use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::{JoinType, NullEquality, internal_datafusion_err};
 use datafusion::error::Result;
 use datafusion::execution::SendableRecordBatchStream;
+use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::expressions::{BinaryExpr, IsNullExpr, lit};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::utils::JoinFilter;
 use datafusion::physical_plan::joins::{
@@ -73,6 +77,25 @@ impl JoinSpec {
             order,
             self.nulls,
         )?))
+    }
+
+    /// How many rows of a batch of the build side have a key that equals nothing, at most.
+    pub(super) fn null_keys(&self, batch: &RecordBatch) -> Result<usize> {
+        let count = |key: &PhysicalExprRef| {
+            Ok(key.evaluate(batch)?.into_array(batch.num_rows())?.logical_null_count())
+        };
+        self.on.iter().map(|(key, _)| count(key)).sum()
+    }
+
+    /// The same result, by one more key. Without it, `NULL` keys have one hash, and each is compared with every other.
+    pub(super) fn with_nulls_apart(mut self) -> Self {
+        let tests =
+            self.on.iter().map(|(key, _)| Arc::new(IsNullExpr::new(Arc::clone(key))) as PhysicalExprRef);
+        let any = tests.reduce(|a, b| Arc::new(BinaryExpr::new(a, Operator::Or, b)));
+        self.on.extend(
+            any.filter(|_| self.nulls == NullEquality::NullEqualsNothing).map(|any| (any, lit(false))),
+        );
+        self
     }
 
     /// The same result, with the other side built.

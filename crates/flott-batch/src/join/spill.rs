@@ -48,7 +48,7 @@ pub(super) struct SpilledJoin {
 
 impl SpilledJoin {
     pub(super) fn new(spec: JoinSpec, memory: Arc<Memory>) -> Self {
-        Self { spec, memory, seed: 1 }
+        Self { spec: spec.with_nulls_apart(), memory, seed: 1 }
     }
 
     /// Writes the rows of the build side, 0, or of the probe side, 1.

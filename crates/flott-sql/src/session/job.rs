@@ -74,6 +74,7 @@ type Created = Option<(FullName, Arc<TableDefinition>)>;
 
 /// A batch statement with the session as it was before it, so that it can be bound again at another time.
 #[derive(Clone)]
+#[cfg_attr(not(feature = "batch"), expect(dead_code))]
 pub(super) struct Rebinding {
     pub state: SessionState,
     job: Job,
@@ -81,6 +82,7 @@ pub(super) struct Rebinding {
     created: Option<Created>,
 }
 
+#[cfg_attr(not(feature = "batch"), expect(dead_code))]
 impl Rebinding {
     pub(super) fn new(state: SessionState, job: &Job, place: Place) -> Self {
         Self { state, job: job.clone(), place, created: None }

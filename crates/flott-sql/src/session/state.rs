@@ -41,6 +41,7 @@ pub(crate) struct SessionState {
     pub is_repeating: bool,
     /// Whether its plans are made to be shown, and whether also to be measured.
     pub explains: bool,
+    #[cfg_attr(not(feature = "batch"), expect(dead_code))]
     pub measures: bool,
     /// What `ANALYZE TABLE` has found. Clones share it.
     pub analyzed: Arc<Mutex<KnownStatistics>>,

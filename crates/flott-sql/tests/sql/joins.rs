@@ -207,6 +207,37 @@ fn a_key_filter_passes_every_row_that_has_a_partner() {
 }
 
 #[test]
+fn a_join_does_not_visit_every_pair_of_null_keys() {
+    let mut session = numbers(200_000, 2);
+    session
+        .run(
+            "CREATE VIEW even AS SELECT CASE WHEN MOD(n, 2) = 0 THEN CAST(n AS STRING) END AS k FROM numbers",
+        )
+        .unwrap();
+    for (limit, kind, rows) in
+        [("1 gb", "LEFT", 200_000), ("1 gb", "FULL", 300_000), ("8 mb", "FULL", 300_000)]
+    {
+        session.set("flott.batch.memory-limit", limit).unwrap();
+        let query = format!("SELECT COUNT(*) FROM even a {kind} JOIN even b ON a.k = b.k");
+        assert_eq!(integers(&mut session, &query), [[rows]]);
+    }
+}
+
+#[test]
+fn wide_rows_spill_from_groups_and_from_both_sorts_of_a_merge() {
+    let mut session = numbers(200_000, 2);
+    session.set("flott.batch.memory-limit", "32 mb").unwrap();
+    session.run("CREATE VIEW wide AS SELECT n, LPAD(CAST(n AS STRING), 300, 'x') AS p FROM numbers").unwrap();
+    for query in [
+        "SELECT COUNT(p) FROM (SELECT p, SUM(n) FROM wide GROUP BY ROLLUP (p))",
+        "SELECT SUM(c) FROM (SELECT COUNT(DISTINCT p) AS c FROM wide GROUP BY n / 4)",
+        "SELECT /*+ SHUFFLE_MERGE(a) */ LEAST(COUNT(a.p), COUNT(b.p)) FROM wide a JOIN wide b ON a.n = b.n",
+    ] {
+        assert_eq!(integers(&mut session, query), [[200_000]], "{query}");
+    }
+}
+
+#[test]
 fn what_cannot_spill_is_refused_by_its_name() {
     let mut session = numbers(1_000_000, 2);
     session.set("flott.batch.memory-limit", "6 mb").unwrap();

@@ -28,7 +28,8 @@ fn random_condition(random: &mut Rng, tables: usize, other: &[Row]) -> Condition
         (format!("t{t}.c{c} {operator} t{u}.c{d}"), Box::new(test))
     };
     let values = other.iter().map(|row| row[d]).collect_vec();
-    match random.u8(..12) {
+    let others = other.to_vec();
+    match random.u8(..15) {
         0 => compared("<", |a, b| a < b),
         1 => compared("= 1 +", |a, b| a == b + 1),
         2 => (
@@ -53,6 +54,26 @@ fn random_condition(random: &mut Rng, tables: usize, other: &[Row]) -> Condition
                 rows[t][c].is_some() && !values.contains(&None) && !values.contains(&rows[t][c])
             }),
         ),
+        7 => (
+            format!("(t{t}.c0, t{t}.c1) NOT IN (SELECT c0, c1 FROM other)"),
+            Box::new(move |rows| {
+                let differs = |row: &Row| (0..2).any(|c| row[c].zip(rows[t][c]).is_some_and(|(a, b)| a != b));
+                others.iter().all(differs)
+            }),
+        ),
+        8 | 9 => {
+            let orders: [(_, fn(i64, i64) -> bool); 3] =
+                [("<>", |a, b| a != b), ("<", |a, b| a < b), (">=", |a, b| a >= b)];
+            let ((operator, holds), not) = (orders[random.usize(..3)], ["", "NOT"][d]);
+            let inequality = format!("other.c1 {operator} t{t}.c1");
+            let is_partner = move |row: &Row, own: Row| {
+                row[0].is_some() && row[0] == own[0] && row[1].zip(own[1]).is_some_and(|(a, b)| holds(a, b))
+            };
+            (
+                format!("{not} EXISTS (SELECT * FROM other WHERE other.c0 = t{t}.c0 AND {inequality})"),
+                Box::new(move |rows| others.iter().any(|row| is_partner(row, rows[t])) == not.is_empty()),
+            )
+        }
         _ => compared("=", |a, b| a == b),
     }
 }
@@ -75,7 +96,7 @@ fn assert_rows(script: &str, expected: impl Iterator<Item = Vec<Row>>) {
 
 #[test]
 fn joins_in_any_order_give_the_rows_of_nested_loops() {
-    for seed in 0..150 {
+    for seed in 0..250 {
         let mut random = Rng::with_seed(seed);
         let (other, tables) = (
             random_rows(&mut random),
@@ -180,6 +201,8 @@ fn a_semi_join_does_not_visit_every_pair_of_equal_keys() {
         ("MOD(n, 2) IN (SELECT MOD(n, 2) FROM numbers)", 400_000),
         ("MOD(n, 3) NOT IN (SELECT MOD(n, 2) FROM numbers)", 133_333),
         ("NOT EXISTS (SELECT * FROM numbers b WHERE MOD(b.n, 2) = MOD(a.n, 4))", 200_000),
+        ("(n, n + 1) NOT IN (SELECT 2 * n, 2 * n + 1 FROM numbers)", 200_000),
+        ("EXISTS (SELECT * FROM numbers b WHERE MOD(b.n, 2) = MOD(a.n, 2) AND b.n < a.n)", 399_998),
     ] {
         assert_eq!(integers(&mut session, &format!("SELECT COUNT(*) FROM numbers a WHERE {test}")), [[kept]]);
     }
