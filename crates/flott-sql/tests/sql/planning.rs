@@ -12,6 +12,7 @@ use crate::batch::{integers, numbers};
 use crate::joins::files;
 
 type Row = [Option<i64>; 2];
+type Comparison = fn(i64, i64) -> bool;
 /// A condition's text, and whether it is true of one row of each table.
 type Condition = (String, Box<dyn Fn(&[Row]) -> bool>);
 
@@ -23,7 +24,7 @@ fn random_rows(random: &mut Rng) -> Vec<Row> {
 
 fn random_condition(random: &mut Rng, tables: usize, other: &[Row]) -> Condition {
     let [(t, c), (u, d)] = [(); 2].map(|()| (random.usize(..tables), random.usize(..2)));
-    let compared = |operator: &str, holds: fn(i64, i64) -> bool| -> Condition {
+    let compared = |operator: &str, holds: Comparison| -> Condition {
         let test = move |rows: &[Row]| rows[t][c].zip(rows[u][d]).is_some_and(|(a, b)| holds(a, b));
         (format!("t{t}.c{c} {operator} t{u}.c{d}"), Box::new(test))
     };
@@ -62,7 +63,7 @@ fn random_condition(random: &mut Rng, tables: usize, other: &[Row]) -> Condition
             }),
         ),
         8 | 9 => {
-            let orders: [(_, fn(i64, i64) -> bool); 3] =
+            let orders: [(_, Comparison); 3] =
                 [("<>", |a, b| a != b), ("<", |a, b| a < b), (">=", |a, b| a >= b)];
             let ((operator, holds), not) = (orders[random.usize(..3)], ["", "NOT"][d]);
             let inequality = format!("other.c1 {operator} t{t}.c1");
