@@ -74,7 +74,6 @@ type Created = Option<(FullName, Arc<TableDefinition>)>;
 
 /// A batch statement with the session as it was before it, so that it can be bound again at another time.
 #[derive(Clone)]
-#[cfg_attr(not(feature = "batch"), expect(dead_code))]
 pub(super) struct Rebinding {
     pub state: SessionState,
     job: Job,
