@@ -79,7 +79,7 @@ fn every_join_gives_the_rows_of_nested_loops_by_any_method_and_in_any_memory() {
     type Condition = (&'static str, fn(&Row, &Row) -> bool);
     let conditions: [Condition; 4] = [
         ("a.k = b.k", |a, b| a.1.is_some() && a.1 == b.1),
-        ("a.k = b.k AND a.n < b.n", |a, b| a.1.is_some() && a.1 == b.1 && a.0 < b.0),
+        ("a.k = b.k AND a.n - b.n < 0", |a, b| a.1.is_some() && a.1 == b.1 && a.0 < b.0),
         ("a.k IS NOT DISTINCT FROM b.k AND MOD(a.n + b.n, 9) = 0", |a, b| a.1 == b.1 && (a.0 + b.0) % 9 == 0),
         ("a.n + b.k = 300", |a, b| b.1.is_some_and(|key| a.0 + key == 300)),
     ];
