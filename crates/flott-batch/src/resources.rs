@@ -75,7 +75,7 @@ impl Resources {
             .with_disk_manager_builder(
                 DiskManagerBuilder::default().with_mode(mode).with_max_temp_directory_size(u64::MAX),
             )
-            .with_memory_pool(Arc::new(QueryMemoryPool::new(self.memory_limit, workers.max(1))))
+            .with_memory_pool(Arc::new(QueryMemoryPool::new(self.memory_limit, workers)))
             .build_arc()
             .map_err(unwrap)?;
         let config = self.config(workers);

@@ -110,7 +110,7 @@ impl<'a> PlannedJoin<'a> {
 
     /// The keys of the probe side, by their positions, if a row there is of no use without a partner.
     pub(super) fn filtering_keys(&self) -> impl Iterator<Item = (usize, &Expr)> {
-        let keeps_unmatched = awaits_all(self.join.kind, 1 - self.build) && self.join.kind != JoinKind::Semi;
+        let keeps_unmatched = self.join.kind.keeps_unmatched(1 - self.build);
         let keys = [&self.keys.right, &self.keys.left][self.build].iter().enumerate();
         keys.filter(move |&(position, key)| {
             !keeps_unmatched
@@ -175,8 +175,5 @@ fn test(name: &str, value: Expr) -> Result<Expr> {
 
 /// Whether what becomes of a row of this side depends on all rows of the other.
 fn awaits_all(kind: JoinKind, side: usize) -> bool {
-    matches!(
-        (kind, side),
-        (JoinKind::Left | JoinKind::Semi | JoinKind::Anti, 0) | (JoinKind::Right, 1) | (JoinKind::Full, _)
-    )
+    kind.keeps_unmatched(side) || (kind, side) == (JoinKind::Semi, 0)
 }

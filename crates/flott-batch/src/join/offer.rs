@@ -2,7 +2,7 @@
 
 use flott_plan::expr::{self, Expr};
 use flott_plan::optimize::JoinKeys;
-use flott_plan::plan::{Join, JoinKind, Node, Plan};
+use flott_plan::plan::{Join, Node, Plan};
 
 /// Says that a plan may leave out the rows whose value in one column a key filter lacks.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl Offer {
     fn passed_by(&self, join: &Join, input: usize) -> Option<Self> {
         let width = join.left.width();
         let (side, column) = self.column.checked_sub(width).map_or((0, self.column), |column| (1, column));
-        if matches!((join.kind, side), (JoinKind::Full, _) | (JoinKind::Left, 1) | (JoinKind::Right, 0)) {
+        if join.kind.pads(side) {
             return None;
         } else if side == input {
             return Some(Self { column, ..*self });

@@ -81,9 +81,7 @@ impl TableHints {
             let build = inputs.iter().position(is_named).inspect(|_| hint.is_used.set(true))?;
             Some(JoinHint { method: hint.method, build })
         });
-        let is_kept =
-            |side| matches!((kind, side), (JoinKind::Left, 0) | (JoinKind::Right, 1) | (JoinKind::Full, _));
-        let allowed = named.filter(|hint| hint.method != JoinMethod::Broadcast || !is_kept(hint.build));
+        let allowed = named.filter(|hint| hint.method != JoinMethod::Broadcast || !kind.pads(1 - hint.build));
         allowed.reduce(|first, _| first)
     }
 

@@ -8,21 +8,14 @@ use recursive::recursive;
 use super::build::call;
 use crate::Result;
 use crate::expr::{self, Expr};
-use crate::plan::{Join, JoinKind, Node, Plan};
+use crate::plan::{Join, Node, Plan};
 
 /// Adds to the conditions for a join's left and right inputs.
 pub(super) fn add(join: &Join, below: &mut [Vec<Expr>; 2]) -> Result<()> {
-    // Whether a row of each side can be dropped if it has no partner.
-    let needs_partner = match join.kind {
-        JoinKind::Inner | JoinKind::Semi => [true, true],
-        JoinKind::Left | JoinKind::Anti => [false, true],
-        JoinKind::Right => [true, false],
-        JoinKind::Full => [false, false],
-    };
     let (given, keys) = (below.clone(), equal_columns(join));
     for (side, (input, start)) in [(&join.left, 0), (&join.right, join.left.width())].into_iter().enumerate()
     {
-        if !needs_partner[side] {
+        if join.kind.keeps_unmatched(side) {
             continue;
         }
         for (operator, column, constant) in given[1 - side].iter().filter_map(comparison) {
@@ -79,8 +72,8 @@ fn is_padded(plan: &Plan, column: usize) -> bool {
             project.exprs[column].as_column().is_some_and(|column| is_padded(&project.input, column))
         }
         Node::Join(join) => match column.checked_sub(join.left.width()) {
-            None => matches!(join.kind, JoinKind::Right | JoinKind::Full) || is_padded(&join.left, column),
-            Some(own) => matches!(join.kind, JoinKind::Left | JoinKind::Full) || is_padded(&join.right, own),
+            None => join.kind.pads(0) || is_padded(&join.left, column),
+            Some(own) => join.kind.pads(1) || is_padded(&join.right, own),
         },
         _ => false,
     }

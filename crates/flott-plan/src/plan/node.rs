@@ -276,6 +276,18 @@ pub enum JoinKind {
     Anti,
 }
 
+impl JoinKind {
+    /// Whether the columns of a side, 0 for the left and 1 for the right, may be filled with `NULL`s.
+    pub fn pads(self, side: usize) -> bool {
+        matches!((self, side), (Self::Right, 0) | (Self::Left, 1) | (Self::Full, _))
+    }
+
+    /// Whether a row of a side is in the result if it has no match.
+    pub fn keeps_unmatched(self, side: usize) -> bool {
+        self.pads(1 - side) || (self, side) == (Self::Anti, 0)
+    }
+}
+
 /// A subquery, as a join whose right side may read the left's current row through outer references.
 /// The optimiser replaces each by plain joins, so no executor sees one.
 #[derive(Clone, Debug, PartialEq)]

@@ -99,10 +99,10 @@ fn of_aggregate(aggregate: &Aggregate) -> Vec<Column> {
 }
 
 fn of_join(left: &Plan, right: &Plan, kind: JoinKind) -> Vec<Column> {
-    let left = of(left, matches!(kind, JoinKind::Right | JoinKind::Full));
+    let left = of(left, kind.pads(0));
     match kind {
         JoinKind::Semi | JoinKind::Anti => left.collect(),
-        _ => left.chain(of(right, matches!(kind, JoinKind::Left | JoinKind::Full))).collect(),
+        _ => left.chain(of(right, kind.pads(1))).collect(),
     }
 }
 

@@ -97,7 +97,7 @@ impl JoinSpec {
     pub(super) fn stands_alone(&self, side: usize, matched: bool) -> bool {
         match (self.kind, side) {
             (JoinKind::Semi, 0) => matched,
-            (JoinKind::Left | JoinKind::Anti, 0) | (JoinKind::Right, 1) | (JoinKind::Full, _) => !matched,
+            (kind, side) if kind.keeps_unmatched(side) => !matched,
             _ => false,
         }
     }
