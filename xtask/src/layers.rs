@@ -11,7 +11,7 @@ use crate::imports::{ModulePath, circles, imports};
 const CRATES: &[&[&str]] = &[
     &["flott-io", "flott-state"],
     &["flott-runtime"],
-    &["flott-files", "flott-web"],
+    &["flott-files", "flott-metastore", "flott-web"],
     &["flott", "flott-table"],
     &["flott-database", "flott-expr", "flott-formats"],
     &[
@@ -21,9 +21,10 @@ const CRATES: &[&[&str]] = &[
         "flott-jdbc",
         "flott-kafka",
         "flott-plan",
+        "flott-search",
         "flott-tiles",
     ],
-    &["flott-batch", "flott-stream", "flott-udf"],
+    &["flott-batch", "flott-hive", "flott-stream", "flott-udf"],
     &["flott-sql"],
     &["flott-gateway"],
     &["flott-cli"],

@@ -21,7 +21,7 @@ usage: cargo xtask layers
 
 Checks the order of the crates and of the runtime's modules, and the size of each crate.
 
-usage: cargo xtask services [--only kafka,s3,catalog,databases,flink,deployment] -- COMMAND...
+usage: cargo xtask services [--only SERVICE,...] -- COMMAND...
 
 Starts empty services on loopback, runs the command, and stops them. What is missing is downloaded into
 ~/.cache/flott, with Maven for Kafka and the catalog and with micromamba for SeaweedFS and MySQL. PostgreSQL
@@ -52,10 +52,10 @@ fn main() -> ExitCode {
         ["dist", "--binary", binary] => Some(dist(Some(binary))),
         ["layers"] => Some(check_layers()),
         ["services", "--", program, arguments @ ..] => {
-            Some(services::run(Selection::ALL, program, arguments))
+            Some(services::run(&Selection::all(), program, arguments))
         }
         ["services", "--only", names, "--", program, arguments @ ..] => {
-            Selection::parse(names).map(|only| services::run(only, program, arguments))
+            Selection::parse(names).map(|only| services::run(&only, program, arguments))
         }
         _ => None,
     };

@@ -21,31 +21,35 @@ const HOST: &str = "127.0.0.1";
 
 type Variables = Vec<(&'static str, String)>;
 
+/// Each service, with those that it needs.
+const SERVICES: &[(&str, &[&str])] = &[
+    ("catalog", &["s3"]),
+    ("databases", &[]),
+    ("deployment", &["flink"]),
+    ("flink", &[]),
+    ("kafka", &[]),
+    ("s3", &[]),
+];
+
 /// Which services to start.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Selection {
-    kafka: bool,
-    s3: bool,
-    catalog: bool,
-    databases: bool,
-    flink: bool,
-    deployment: bool,
-}
+pub(crate) struct Selection(Vec<&'static str>);
 
 impl Selection {
-    pub(crate) const ALL: Self =
-        Self { kafka: true, s3: true, catalog: true, databases: true, flink: true, deployment: true };
+    pub(crate) fn all() -> Self {
+        Self(SERVICES.iter().map(|(name, _)| *name).collect())
+    }
 
     pub(crate) fn parse(names: &str) -> Option<Self> {
-        names.split(',').try_fold(Self::default(), |chosen, name| match name {
-            "kafka" => Some(Self { kafka: true, ..chosen }),
-            "s3" => Some(Self { s3: true, ..chosen }),
-            "catalog" => Some(Self { s3: true, catalog: true, ..chosen }),
-            "databases" => Some(Self { databases: true, ..chosen }),
-            "flink" => Some(Self { flink: true, ..chosen }),
-            "deployment" => Some(Self { flink: true, deployment: true, ..chosen }),
-            _ => None,
-        })
+        let mut chosen = Vec::new();
+        for name in names.split(',') {
+            let (name, needed) = SERVICES.iter().find(|(known, _)| *known == name)?;
+            chosen.extend(needed.iter().chain([name]));
+        }
+        Some(Self(chosen))
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.contains(&name)
     }
 }
 
@@ -72,30 +76,30 @@ impl Drop for Scratch {
     }
 }
 
-pub(crate) fn run(selection: Selection, program: &str, arguments: &[&str]) -> Result<ExitCode> {
+pub(crate) fn run(selection: &Selection, program: &str, arguments: &[&str]) -> Result<ExitCode> {
     process::catch_signals();
     let scratch = Scratch::new()?;
     let (mut ports, mut variables) = (Ports::default(), Variables::new());
     let mut others = Vec::<Server>::new();
 
-    if selection.flink {
+    if selection.has("flink") {
         flink::install(&mut variables)?;
     }
-    if selection.deployment {
+    if selection.has("deployment") {
         deployment::install(&mut variables)?;
     }
     let mut broker = None;
-    if selection.kafka {
+    if selection.has("kafka") {
         broker = Some(kafka::Broker::start(&scratch.folder("kafka")?, &mut ports, &mut variables)?);
     }
     let mut databases = None;
-    if selection.databases {
+    if selection.has("databases") {
         databases = Some(Databases::start(&scratch.folder("databases")?, &mut ports, &mut variables)?);
     }
-    if selection.s3 {
+    if selection.has("s3") {
         let (server, endpoint) = s3::start(&scratch.folder("s3")?, &mut ports, &mut variables)?;
         others.push(server);
-        if selection.catalog {
+        if selection.has("catalog") {
             others.push(catalog::start(&scratch.folder("catalog")?, &endpoint, &mut ports, &mut variables)?);
         }
     }

@@ -1,0 +1,1 @@
+//! The Hive catalog for flott's SQL jobs.

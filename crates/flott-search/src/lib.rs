@@ -1,0 +1,1 @@
+//! Elasticsearch and OpenSearch sinks for flott's SQL jobs.
