@@ -15,8 +15,12 @@
 //! ```
 
 pub mod access;
+#[cfg(feature = "aws")]
+pub mod aws;
 #[cfg(feature = "reactor")]
 mod call;
+#[cfg(feature = "hadoop")]
+pub mod hadoop;
 #[cfg(feature = "http")]
 pub mod http;
 #[cfg(feature = "reactor")]

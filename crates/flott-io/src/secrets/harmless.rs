@@ -27,7 +27,9 @@ const SETTINGS: &str = "
     pipeline.operator-chaining* state.backend state.backend.type state.backend.incremental state.*.dir
     state.checkpoints.num-retained sql-client.execution.* sql-client.display.* sql-client.verbose io.tmp.dirs
     rest.*address rest.*port jobmanager.memory.* taskmanager.memory.* taskmanager.numberOfTaskSlots
-    s3.endpoint s3.*region s3.path.style.access s3.acl s3.sse.enabled s3.sse.type client.region";
+    s3.endpoint s3.*region s3.path.style.access s3.acl s3.sse.enabled s3.sse.type client.region
+    s3.profile s3.role.arn *.assumed.role.arn client.assume-role.arn client.assume-role.region client.factory
+    fs.hdfs.hadoopconf env.hadoop.conf.dir hadoop-conf-dir fs.azure.abfs.endpoint *gs.storage.root.url gcs.service.host";
 
 const CONNECTORS: &str = "
     connector path format key.format value.format type.* dead-letter.path auto-compaction compaction.file-size

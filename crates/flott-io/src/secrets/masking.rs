@@ -115,9 +115,14 @@ fn without_logins(text: &str) -> String {
 /// the login reaches to the last `@`.
 fn bare_address(scheme: &str, address: &str) -> String {
     // In a store's path these characters are plain text, and a job's folder has an `@`.
-    let is_path = matches!(scheme, "file" | "s3" | "s3a" | "s3p");
+    let names_container = matches!(scheme, "abfs" | "abfss" | "wasb" | "wasbs");
+    let is_path = names_container || matches!(scheme, "file" | "gs" | "hdfs" | "s3" | "s3a" | "s3p");
     let host = address.split('/').next().unwrap_or_default();
-    let login = address.rfind('@').filter(|_| !is_path || host.contains([':', '@']));
+    let has_login = match scheme {
+        "hdfs" => host.contains('@'),
+        _ => host.contains(':') || host.contains('@') && !names_container,
+    };
+    let login = address.rfind('@').filter(|_| !is_path || has_login);
     let parameters = match is_path {
         true => address.find('?').filter(|&at| address[at..].contains('=')),
         false => address.find(['?', ';', '#']),
