@@ -64,6 +64,11 @@ impl Publication {
             || partitions.is_some_and(|own| own.iter().all(|id| self.tables.contains(id)))
     }
 
+    /// Whether it lists its tables, and this is not among them.
+    pub(super) fn has_left_out(&self, id: u32) -> bool {
+        !self.has_all_tables && !self.tables.contains(&id) && !self.members.contains_key(&id)
+    }
+
     pub(super) fn check_operations(&self, capture: &Capture, name: &str) -> Result<()> {
         if self.has_all_operations && (self.has_truncates || capture.skipped.contains('t')) {
             return Ok(());

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use super::catalog::{self, full_identity};
 use super::feedback::Feedback;
 use super::pgoutput::{Cell, Message, Relation, RowChange, Tuple};
+use super::publication::Publication;
 use super::{Lsn, Postgres, SQL, WalPosition, slot, unlogged};
 use crate::changes::{Change, Changes, Image, Images, LogPoint, Transaction};
 use crate::engine::{LogState, LogStream};
@@ -31,6 +32,9 @@ pub(crate) struct WalStream {
     relations: HashMap<u32, Option<CapturedRelation>>,
     /// The partitions whose old rows are not logged whole. A publication may send them under their table's name.
     keyed_partitions: HashSet<u32>,
+    /// The place of the partitioned table that the last message defined. If a publication sends a partition's rows
+    /// under that name, the partition is defined next.
+    root_just_defined: Option<usize>,
     open: Option<OpenTransaction>,
     next_check: Instant,
     heartbeat_query: Option<String>,
@@ -83,6 +87,7 @@ impl WalStream {
             state,
             relations: HashMap::new(),
             keyed_partitions: HashSet::new(),
+            root_just_defined: None,
             open: None,
             next_check: Instant::now(),
             heartbeat_query,
@@ -108,12 +113,24 @@ impl WalStream {
         let Some(name) =
             ancestor.or_else(|| Some(relation.name.clone()).filter(|name| capture.matches(name)))
         else {
-            return Ok(None);
+            let former = self.former_table_of(relation, connection).await?;
+            if let Some(place) = former {
+                self.projection
+                    .capture
+                    .unlogged_change(&self.state.tables[place].name, "has lost a partition")?;
+            }
+            return Ok(former);
         };
         let (known, is_itself) =
             (self.state.tables.iter().position(|table| table.name == name), name == relation.name);
         match known {
-            Some(_) if !is_itself => return Ok(known),
+            Some(place) if !is_itself => {
+                // It must be known before its rows are emitted, or it could be dropped unnoticed.
+                self.check_catalog(connection).await?;
+                let partitions = Arc::make_mut(&mut self.state.tables)[place].partitions.as_mut();
+                partitions.filter(|known| !known.contains(&id)).into_iter().for_each(|known| known.push(id));
+                return Ok(known);
+            }
             Some(_) => capture.unlogged_change(&name, "has been made anew")?,
             None if id <= self.state.position.newest_table
                 || matches!(self.relations.get(&id), Some(None)) =>
@@ -133,6 +150,41 @@ impl WalStream {
             None => tables.push(table),
         }
         Ok(Some(known.unwrap_or(tables.len() - 1)))
+    }
+
+    /// The place of the table whose partition a relation was, if it has come and gone since the catalog was last read.
+    async fn former_table_of(
+        &mut self,
+        relation: &Relation,
+        connection: &mut Connection,
+    ) -> Result<Option<usize>> {
+        let is_alike = |table: &SourceTable| {
+            table.partitions.is_some()
+                && table.columns.len() == relation.attributes.len()
+                && relation.attributes.iter().all(|(name, ..)| table.find(name).is_some())
+        };
+        let alike = self.state.tables.iter().position(is_alike);
+        if self.root_just_defined.is_some() || alike.is_none() {
+            return Ok(self.root_just_defined);
+        }
+        let publication = Publication::find(connection, &self.state.position.publication).await?;
+        Ok(alike.filter(|_| publication.is_some_and(|publication| publication.has_left_out(relation.id))))
+    }
+
+    async fn check_catalog(&mut self, connection: &mut Connection) -> Result<()> {
+        let partitions = unlogged::check(
+            &self.projection,
+            connection,
+            &self.state.position.publication,
+            &self.state.tables,
+        )
+        .await?;
+        for (place, partitions) in partitions.into_iter().enumerate() {
+            if self.state.tables[place].partitions.as_ref().is_some_and(|known| *known != partitions) {
+                Arc::make_mut(&mut self.state.tables)[place].partitions = Some(partitions);
+            }
+        }
+        Ok(())
     }
 
     async fn define(&mut self, relation: Relation, connection: &mut Connection) -> Result<()> {
@@ -282,7 +334,18 @@ impl LogStream<Postgres> for WalStream {
 
     async fn apply(&mut self, data: Bytes, connection: &mut Connection, changes: &mut Changes) -> Result<()> {
         self.heard.1 = true;
-        match Message::parse(&data).ok_or_else(damaged)? {
+        let message = Message::parse(&data).ok_or_else(damaged)?;
+        let root = match &message {
+            Message::Relation(relation) => self
+                .state
+                .tables
+                .iter()
+                .position(|table| table.id == relation.id && table.partitions.is_some()),
+            // A partition's types may be defined before it.
+            Message::KeepAlive(_) | Message::Other => self.root_just_defined,
+            _ => None,
+        };
+        match message {
             Message::KeepAlive(lsn) if self.open.is_none() => self.reach(lsn),
             Message::Begin { commit, millis, xid } => {
                 self.open = Some(OpenTransaction { commit, xid, millis, changes: 0 })
@@ -303,6 +366,7 @@ impl LogStream<Postgres> for WalStream {
             }
             Message::KeepAlive(_) | Message::Other => {}
         }
+        self.root_just_defined = root;
         Ok(())
     }
 
@@ -317,18 +381,7 @@ impl LogStream<Postgres> for WalStream {
             return Ok(());
         }
         self.next_check = now + capture.heartbeat;
-        let partitions = unlogged::check(
-            &self.projection,
-            connection,
-            &self.state.position.publication,
-            &self.state.tables,
-        )
-        .await?;
-        for (place, partitions) in partitions.into_iter().enumerate() {
-            if self.state.tables[place].partitions.as_ref().is_some_and(|known| *known != partitions) {
-                Arc::make_mut(&mut self.state.tables)[place].partitions = Some(partitions);
-            }
-        }
+        self.check_catalog(connection).await?;
         match &self.heartbeat_query {
             Some(query) => connection
                 .execute(query)

@@ -11,6 +11,7 @@ on_each_server!([Postgres] =>
     what_the_log_would_lack_is_refused_with_the_statement_that_mends_it,
     an_unchanged_large_value_is_kept_or_stops_the_job,
     upserts_need_only_the_key,
+    a_partition_that_comes_and_goes_between_two_heartbeats_is_noticed,
     a_partitioned_table_is_one_table,
     the_publication_has_the_tables_alone_and_at_all_times,
     a_pattern_takes_new_tables_and_no_renamed_ones,
@@ -205,6 +206,29 @@ fn a_partitioned_table_is_one_table(db: &Db) {
     job.expect(&["+I[30, d]", "+I[31, e]"]);
     db.sql(&format!("BEGIN; {} COMMIT", attach("t_e", 40, "INSERT INTO t_e VALUES (40, 'f');")));
     job.check_fails(&["partition attached"]);
+}
+
+fn a_partition_that_comes_and_goes_between_two_heartbeats_is_noticed(db: &Db) {
+    db.sql(
+        "CREATE TABLE t (id INT PRIMARY KEY, v TEXT) PARTITION BY RANGE (id); ALTER TABLE t REPLICA IDENTITY FULL;
+         CREATE PUBLICATION via_root FOR TABLE t WITH (publish_via_partition_root)",
+    );
+    let fill = "CREATE TABLE t_a PARTITION OF t FOR VALUES FROM (0) TO (10); INSERT INTO t VALUES (1, 'a')";
+    for more in [", 'debezium.publication.name' = 'via_root'", ""] {
+        let script = db.printing(COLUMNS, &format!(", 'heartbeat.interval.ms' = '1 h'{more}"));
+        db.capture(&script, &[]).stop();
+        db.sql(&format!("{fill}; DROP TABLE t_a"));
+        db.check_resume_fails(&script, &["lost a partition"]);
+        std::fs::remove_dir_all(db.folder.path("state")).unwrap();
+
+        let mut job = db.capture(&script, &[]);
+        db.sql(fill);
+        job.expect(&["+I[1, a]"]);
+        job.stop();
+        db.sql("DROP TABLE t_a");
+        db.check_resume_fails(&script, &["lost a partition"]);
+        std::fs::remove_dir_all(db.folder.path("state")).unwrap();
+    }
 }
 
 fn the_publication_has_the_tables_alone_and_at_all_times(db: &Db) {
