@@ -34,6 +34,9 @@ kafka      KAFKA_BOOTSTRAP        plain text; topics are created on first use
            KAFKA_RESTART          make this file to have the broker killed; it is removed when the broker is back
            KAFKA_CLASS_PATH       Kafka's jars
 s3         S3_ENDPOINT, AWS_*     SeaweedFS, with the bucket `flott`
+azure      AZURITE_ENDPOINT, AZURITE_KEY  Azurite, with the container `data` of the account `flott`
+hdfs       HADOOP_CONF_DIR        the name service `flott`, with data nodes called 127.0.0.1, 127.0.0.2 and 127.0.0.3
+           HDFS_SAMPLE_BLOCKS     a file that lists the blocks of hdfs://flott/samples/numbers
 catalog    ICEBERG_REST_URI       Iceberg's REST catalog over s3://flott/warehouse; it brings s3 with it
 databases  POSTGRES_PORT, MYSQL_PORT, MARIADB_PORT, with DATABASE_USER and DATABASE_PASSWORD
            MYSQL_CLIENT           the program `mysql`

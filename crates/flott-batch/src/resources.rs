@@ -21,6 +21,8 @@ use super::spool::{Budget, Spool};
 
 pub(super) struct Resources {
     pub topology: Topology,
+    /// The machine of each process.
+    pub hosts: Vec<String>,
     memory_limit: usize,
     spill_folders: Vec<PathBuf>,
 }
@@ -56,6 +58,7 @@ impl Resources {
     pub(super) fn new(context: &QueryContext) -> Result<Self> {
         Ok(Self {
             topology: Topology::of(context),
+            hosts: context.hosts.clone(),
             memory_limit: context.settings.size(BATCH_MEMORY_LIMIT)?.unwrap_or_else(|| machine_memory() / 2)
                 as usize,
             spill_folders: context.settings.folders(keys::TMP_DIRS),

@@ -134,7 +134,7 @@ impl Run {
         let mut splits: BTreeMap<_, _> = listings.into_iter().flatten().flatten().collect();
         let mut shares = vec![Vec::new(); topology.processes];
         for (position, table) in plan.lowered.tables.iter().enumerate() {
-            let dealt = table.deal(position, splits.remove(&position).unwrap_or_default(), topology);
+            let dealt = table.deal(position, splits.remove(&position).unwrap_or_default(), &plan.resources);
             shares.iter_mut().zip(dealt).for_each(|(shares, share)| shares.push(share));
         }
         let execution = self.execute(plan, shares.remove(0), runs.clone())?;

@@ -10,17 +10,18 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use datafusion::physical_plan::ExecutionPlan;
 use flott_runtime::status::{RECORDS_SCANNED, WORK_DONE, WORK_TOTAL};
-use flott_runtime::{Error, ReadStatus, Result, SplitOutput, SplitReader, Task, lock};
+use flott_runtime::{Error, ReadStatus, Result, SplitOutput, SplitReader, Task, lock, same_host};
 use flott_table::ChangeBatch;
 use flott_table::connector::{ConnectorState, Predicate, Scan, ScanReader};
 use futures::{TryStreamExt, stream};
 use itertools::Itertools;
 use tokio::sync::{Notify, SetOnce};
 
-use super::cluster::{TableShare, Topology};
+use super::cluster::TableShare;
 use super::error::{unwrap, wrap};
 use super::explain::{Explanation, Measure};
 use super::join::KeyFilter;
+use super::resources::Resources;
 use super::steps::{LeafExec, batches};
 
 /// A key filter that leaves more than this share of a batch is not worth the copy, and is not tried for so many batches.
@@ -41,21 +42,40 @@ pub(super) struct TableScan {
 
 impl TableScan {
     /// A share for each process. Small tables take turns by their `position`, so that no process reads them all.
+    ///
+    /// Each partition first gets the splits of its own machine, up to an even share of the work.
     pub(super) fn deal(
         &self,
         position: usize,
         splits: Vec<ConnectorState>,
-        topology: Topology,
+        Resources { topology, hosts, .. }: &Resources,
     ) -> Vec<TableShare> {
         let partitions = splits.len().clamp(1, topology.workers);
         let first = if partitions < topology.workers { position } else { 0 };
         let homes = (first..first + partitions).map(|partition| topology.home(partition)).collect_vec();
-        let mut shares = vec![TableShare { homes: homes.clone(), splits: Vec::new() }; topology.processes];
-        let mut work = vec![0_u64; partitions];
-        for split in splits {
-            let least = work.iter().position_min().unwrap_or(0);
-            work[least] = work[least].saturating_add(self.source.remaining(&split).max(1));
-            shares[homes[least]].splits.push(split);
+        let share = TableShare { homes: homes.clone(), splits: Vec::new(), assignments: [0; 2] };
+        let (mut shares, mut work) = (vec![share; topology.processes], vec![0_u64; partitions]);
+        let sizes = splits.iter().map(|split| self.source.remaining(split).max(1)).collect_vec();
+        let even = sizes.iter().fold(0_u64, |sum, size| sum.saturating_add(*size)) / partitions as u64;
+        let mut waiting = splits.into_iter().zip(sizes).collect_vec();
+        for is_last_round in [false, true] {
+            for (split, size) in std::mem::take(&mut waiting) {
+                let preferred = self.source.preferred_hosts(&split);
+                let is_local =
+                    |partition: usize| preferred.iter().any(|host| same_host(host, &hosts[homes[partition]]));
+                let fits = |partition: usize| {
+                    is_local(partition) && work[partition].saturating_add(size / 2) <= even
+                };
+                let takers = (0..partitions).filter(|&partition| is_last_round || fits(partition));
+                let Some(least) = takers.min_by_key(|&partition| work[partition]) else {
+                    waiting.push((split, size));
+                    continue;
+                };
+                work[least] = work[least].saturating_add(size);
+                let share = &mut shares[homes[least]];
+                share.assignments[usize::from(!is_local(least))] += u64::from(!preferred.is_empty());
+                share.splits.push(split);
+            }
         }
         shares
     }
@@ -65,6 +85,7 @@ impl TableScan {
 pub(super) struct TableReading {
     scan: TableScan,
     homes: Vec<usize>,
+    assignments: [u64; 2],
     splits: Mutex<VecDeque<ConnectorState>>,
     key_filters: Arc<[KeyFilter]>,
     explanation: Arc<Explanation>,
@@ -83,6 +104,7 @@ impl TableReading {
         Self {
             scan: scan.clone(),
             homes: share.homes,
+            assignments: share.assignments,
             splits,
             key_filters,
             explanation,
@@ -94,6 +116,7 @@ impl TableReading {
     pub(super) fn count_in(&self, task: &Task) {
         let splits = lock(&self.splits);
         if self.task.set(task.clone()).is_ok() {
+            task.count_assignments(self.assignments);
             task.counter(WORK_TOTAL).add(
                 splits.iter().fold(0, |sum, split| self.scan.source.remaining(split).saturating_add(sum)),
             );

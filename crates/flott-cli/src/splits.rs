@@ -4,8 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 
 use flott_files::{
-    Charset, Delimiter, FileSplit, FileSystem, Location, RecordReader, TextOptions, is_splittable_text,
-    plan_splits,
+    BlockMap, Charset, Delimiter, FileSplit, FileSystem, Location, RecordReader, TextOptions,
+    is_splittable_text, plan_splits,
 };
 use serde_json::Value;
 
@@ -34,7 +34,7 @@ pub(crate) struct Args {
     /// Print one JSON object for each split
     #[arg(long)]
     json: bool,
-    /// Files and folders, local or on S3
+    /// Files and folders, local or remote
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<String>,
 }
@@ -53,18 +53,22 @@ pub(crate) fn run(args: &Args) -> Result {
     let mut options = TextOptions { charset: args.charset, ..TextOptions::default() };
     options.max_record_bytes = args.max_record.unwrap_or(options.max_record_bytes);
     let parallelism = args.parallelism.map_or_else(std::thread::available_parallelism, Ok)?;
-    let splits =
-        plan_splits(&files, parallelism, args.min_split as u64, |file| is_splittable_text(file, &options))?;
+    let blocks = BlockMap::default();
+    file_system.locate_blocks(files.iter().map(|file| file.location()), &blocks)?;
+    let splits = plan_splits(&files, &blocks, parallelism, args.min_split as u64, |file| {
+        is_splittable_text(file, &options)
+    })?;
 
     let delimiter = args.delimiter.clone().unwrap_or_default();
     let mut out = BufWriter::new(io::stdout().lock());
     for split in &splits {
         let open = || RecordReader::open(&split.file, split.range.clone(), &delimiter, &options);
         let records = args.records.then(open).transpose()?;
+        let hosts = blocks.hosts([(split.file.location(), &split.range)]);
         if args.json {
-            write_json(&mut out, split, records)?;
+            write_json(&mut out, split, &hosts, records)?;
         } else {
-            write_text(&mut out, split, records)?;
+            write_text(&mut out, split, &hosts, records)?;
         }
     }
     Ok(out.flush()?)
@@ -73,9 +77,11 @@ pub(crate) fn run(args: &Args) -> Result {
 fn write_text(
     out: &mut impl Write,
     FileSplit { file, range }: &FileSplit,
+    hosts: &[String],
     records: Option<RecordReader>,
 ) -> Result {
-    writeln!(out, "{} {}+{}", file.location(), range.start, range.end - range.start)?;
+    let hosts = if hosts.is_empty() { String::new() } else { format!(" on {}", hosts.join(", ")) };
+    writeln!(out, "{} {}+{}{hosts}", file.location(), range.start, range.end - range.start)?;
     if let Some(mut records) = records {
         while let Some(record) = records.next_record()? {
             writeln!(out, "  {}", Value::from(record))?;
@@ -88,10 +94,14 @@ fn write_text(
 fn write_json(
     out: &mut impl Write,
     FileSplit { file, range }: &FileSplit,
+    hosts: &[String],
     records: Option<RecordReader>,
 ) -> Result {
     let path = Value::from(file.location().to_string());
     write!(out, r#"{{"path":{path},"start":{},"length":{}"#, range.start, range.end - range.start)?;
+    if !hosts.is_empty() {
+        write!(out, r#","hosts":{}"#, Value::from(hosts))?;
+    }
     if let Some(mut records) = records {
         write!(out, r#","records":["#)?;
         let mut comma = "";

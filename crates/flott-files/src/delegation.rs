@@ -1,21 +1,10 @@
 //! Access to S3 that another service grants.
 
-use flott_io::Secret;
+use flott_io::aws::AwsKeys;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, Url};
 
 use crate::Location;
-
-/// The keys of one identity.
-#[derive(Clone, PartialEq, Eq)]
-pub struct S3Keys {
-    /// The access key's id.
-    pub id: String,
-    /// Its secret.
-    pub secret: Secret,
-    /// The session's token, if the keys are temporary.
-    pub token: Option<Secret>,
-}
 
 /// A request to S3 before it is signed.
 pub struct SignableRequest {
@@ -37,5 +26,6 @@ pub trait S3Delegation: Send + Sync {
     fn sign(&self, request: &mut SignableRequest) -> flott_runtime::Result<bool>;
 
     /// The keys that are valid now for `location`, or `None` for those of the options. S3 has just `rejected` some.
-    fn keys(&self, location: &Location, rejected: Option<&S3Keys>) -> flott_runtime::Result<Option<S3Keys>>;
+    fn keys(&self, location: &Location, rejected: Option<&AwsKeys>)
+    -> flott_runtime::Result<Option<AwsKeys>>;
 }

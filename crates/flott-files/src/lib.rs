@@ -2,7 +2,7 @@
 //!
 //! This crate is internal to flott, and its interface may change in any release.
 //!
-//! A [`FileSystem`] lists a [`Location`], local or on S3, and gives an [`InputFile`] for each file there.
+//! A [`FileSystem`] lists a [`Location`], local or remote, and gives an [`InputFile`] for each file there.
 //! [`plan_splits`] cuts those into byte ranges, and a [`RecordReader`] reads the records of one range through
 //! a [`Window`], which undoes compression and charsets.
 //!
@@ -12,7 +12,7 @@
 //! [`FileSystem::checkpoint_storage`]. Calls block; a [`Feed`] moves them off a worker's thread.
 //!
 //! ```
-//! use flott_files::{Delimiter, FileSystem, RecordReader, TextOptions, is_splittable_text, plan_splits};
+//! use flott_files::{BlockMap, Delimiter, FileSystem, RecordReader, TextOptions, is_splittable_text, plan_splits};
 //!
 //! let folder = tempfile::tempdir()?;
 //! std::fs::write(folder.path().join("words"), "c a a\nb c")?;
@@ -20,7 +20,7 @@
 //! let (file_system, options) = (FileSystem::default(), TextOptions::default());
 //! let listing = file_system.list(&folder.path().into())?;
 //! let files: Vec<_> = listing.into_iter().map(|status| file_system.input(status)).collect();
-//! let splits = plan_splits(&files, 2.try_into()?, 0, |file| is_splittable_text(file, &options))?;
+//! let splits = plan_splits(&files, &BlockMap::default(), 2.try_into()?, 0, |file| is_splittable_text(file, &options))?;
 //!
 //! let second = &splits[1];
 //! let mut records = RecordReader::open(&second.file, second.range.clone(), &Delimiter::default(), &options)?;
@@ -44,10 +44,13 @@ mod split;
 mod text;
 
 #[cfg(feature = "s3")]
-pub use delegation::{S3Delegation, S3Keys, SignableRequest};
+pub use delegation::{S3Delegation, SignableRequest};
 pub use error::{Error, Result};
 pub use feed::Feed;
-pub use fs::{FileStatus, FileSystem, GLOBS, OutputFile, Replacement, is_compressed, is_hidden};
+pub use fs::{
+    BlockMap, FileStatus, FileSystem, GLOBS, OutputFile, Replacement, is_compressed, is_hidden,
+    is_store_setting,
+};
 pub use inode::followed_file_id;
 pub use input::InputFile;
 pub use location::Location;

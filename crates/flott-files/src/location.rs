@@ -11,11 +11,11 @@ use crate::{Error, Result};
 pub enum Location {
     /// On a file system of this machine.
     Local(PathBuf),
-    /// In an S3 bucket.
-    S3 {
-        /// The bucket's name.
-        bucket: String,
-        /// The object's key or the folder's prefix, with no slash at either end.
+    /// On HDFS or in an object store.
+    Remote {
+        /// The scheme, and the cluster or the bucket, as in `s3://logs`.
+        root: String,
+        /// The path from there, with no slash at either end.
         key: String,
     },
 }
@@ -32,22 +32,23 @@ impl From<Location> for Stored {
     fn from(location: Location) -> Self {
         match location {
             Location::Local(path) => Self { root: String::new(), path },
-            Location::S3 { bucket, key } => Self { root: format!("s3://{bucket}"), path: key.into() },
+            Location::Remote { root, key } => Self { root, path: key.into() },
         }
     }
 }
 
 impl From<Stored> for Location {
     fn from(Stored { root, path }: Stored) -> Self {
-        match root.strip_prefix("s3://") {
-            Some(bucket) => Self::S3 { bucket: bucket.to_owned(), key: path.display().to_string() },
-            None => Self::Local(path),
+        if root.is_empty() {
+            Self::Local(path)
+        } else {
+            Self::Remote { root, key: path.display().to_string() }
         }
     }
 }
 
 impl Location {
-    /// Reads a plain path, a `file:` path, or an `s3:`, `s3a:` or `s3p:` address.
+    /// Reads a plain path, a `file:` path, or the address of a file on HDFS or in an object store.
     ///
     /// As in Flink, the text after the scheme is taken literally: `%20` is three characters.
     pub fn parse(text: &str) -> Result<Self> {
@@ -64,20 +65,42 @@ impl Location {
                 (None, None) => Ok(Self::Local(rest.into())),
             };
         }
-        match text.split_once("://") {
-            Some(("s3" | "s3a" | "s3p", rest)) => {
-                let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
-                let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
-                if bucket.is_empty() || !bucket.chars().all(allowed) {
-                    return invalid("it must have the form s3://BUCKET/KEY");
-                }
-                Ok(Self::S3 { bucket: bucket.to_owned(), key: key.trim_matches('/').to_owned() })
+        // Hadoop writes a path of the default cluster with one slash.
+        let short =
+            text.strip_prefix("hdfs:").filter(|path| path.starts_with('/') && !path.starts_with("//"));
+        let address = short.map(|path| ("hdfs", path)).or(text.split_once("://"));
+        let Some((scheme, rest)) = address.filter(|(scheme, _)| !scheme.contains('/')) else {
+            return Ok(Self::Local(text.into()));
+        };
+        let (authority, key) = rest.split_once('/').unwrap_or((rest, ""));
+        let is_name = |name: &str, more: &str| {
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|ch| ch.is_ascii_alphanumeric() || "._-".contains(ch) || more.contains(ch))
+        };
+        let in_account =
+            authority.split_once('@').is_some_and(|(name, host)| is_name(name, "$") && is_name(host, ""));
+        let (scheme, is_valid, form) = match scheme {
+            "s3" | "s3a" | "s3p" => ("s3", is_name(authority, ""), "BUCKET/KEY"),
+            "gs" => ("gs", is_name(authority, ""), "BUCKET/KEY"),
+            "abfs" | "abfss" => ("abfss", in_account, "CONTAINER@ACCOUNT.dfs.core.windows.net/PATH"),
+            "wasb" | "wasbs" => ("wasbs", in_account, "CONTAINER@ACCOUNT.blob.core.windows.net/PATH"),
+            "hdfs" => ("hdfs", authority.is_empty() || is_name(authority, ":[]"), "NAME-SERVICE/PATH"),
+            _ => {
+                return invalid(&format!(
+                    "the scheme '{scheme}' is not supported; use a local path, file:, hdfs:, s3:, abfs:, wasb: or gs:"
+                ));
             }
-            Some((scheme, _)) if !scheme.contains('/') => {
-                invalid(&format!("the scheme '{scheme}' is not supported; use a local path, file: or s3:"))
-            }
-            _ => Ok(Self::Local(text.into())),
+        };
+        if !is_valid {
+            return invalid(&format!("it must have the form {scheme}://{form}"));
         }
+        let key = match scheme {
+            "s3" => key.trim_matches('/').to_owned(),
+            _ => Vec::from_iter(key.split('/').filter(|name| !matches!(*name, "" | "."))).join("/"),
+        };
+        Ok(Self::Remote { root: format!("{scheme}://{authority}"), key })
     }
 
     /// The location of `relative`, one name or several with slashes between them, in this folder.
@@ -85,9 +108,9 @@ impl Location {
         match self {
             _ if relative.is_empty() => self.clone(),
             Self::Local(path) => Self::Local(path.join(relative)),
-            Self::S3 { bucket, key } => {
+            Self::Remote { root, key } => {
                 let key = if key.is_empty() { relative.to_owned() } else { format!("{key}/{relative}") };
-                Self::S3 { bucket: bucket.clone(), key }
+                Self::Remote { root: root.clone(), key }
             }
         }
     }
@@ -115,17 +138,15 @@ impl Location {
         let parent = self.as_path().parent()?;
         Some(match self {
             Self::Local(_) => Self::Local(parent.to_owned()),
-            Self::S3 { bucket, .. } => Self::S3 { bucket: bucket.clone(), key: parent.display().to_string() },
+            Self::Remote { root, .. } => {
+                Self::Remote { root: root.clone(), key: parent.display().to_string() }
+            }
         })
     }
 
     /// Whether it is `root` or lies below it, by their spelling.
     pub(crate) fn lies_in(&self, root: &Self) -> bool {
-        let same_store = match (self, root) {
-            (Self::S3 { bucket, .. }, Self::S3 { bucket: other, .. }) => bucket == other,
-            _ => self.is_remote() == root.is_remote(),
-        };
-        same_store && self.as_path().starts_with(root.as_path())
+        self.store() == root.store() && self.as_path().starts_with(root.as_path())
     }
 
     /// The path from the root of the file system or of the bucket.
@@ -135,7 +156,7 @@ impl Location {
                 Ok(path) => Ok(path.display().to_string()),
                 Err(cause) => Err(Error::io("resolve", self, cause)),
             },
-            Self::S3 { key, .. } => Ok(format!("/{key}")),
+            Self::Remote { key, .. } => Ok(format!("/{key}")),
         }
     }
 
@@ -156,13 +177,34 @@ impl Location {
 
     /// Whether reaching it takes a network round trip.
     pub fn is_remote(&self) -> bool {
-        matches!(self, Self::S3 { .. })
+        matches!(self, Self::Remote { .. })
+    }
+
+    /// Whether a folder here is nothing but its files.
+    pub fn is_in_object_store(&self) -> bool {
+        self.is_remote() && !self.is_on_hdfs()
+    }
+
+    pub(crate) fn is_on_hdfs(&self) -> bool {
+        self.store().is_some_and(|(scheme, _)| scheme == "hdfs")
+    }
+
+    /// The scheme, and the cluster or the bucket.
+    pub(crate) fn store(&self) -> Option<(&str, &str)> {
+        let Self::Remote { root, .. } = self else { return None };
+        root.split_once("://")
+    }
+
+    /// Its path in its store.
+    #[cfg(feature = "remote")]
+    pub(crate) fn key(&self) -> &str {
+        self.as_path().to_str().unwrap_or_default()
     }
 
     fn as_path(&self) -> &Path {
         match self {
             Self::Local(path) => path,
-            Self::S3 { key, .. } => Path::new(key),
+            Self::Remote { key, .. } => Path::new(key),
         }
     }
 }
@@ -177,7 +219,7 @@ impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local(path) => path.display().fmt(out),
-            Self::S3 { bucket, key } => write!(out, "s3://{bucket}/{key}"),
+            Self::Remote { root, key } => write!(out, "{root}/{key}"),
         }
     }
 }

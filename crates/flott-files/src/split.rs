@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
-use crate::{InputFile, Result};
+use crate::{BlockMap, InputFile, Result};
 
 /// The block size that Hadoop's S3 file system reports to Flink.
 const S3_BLOCK_BYTES: u64 = 32 << 20;
@@ -22,6 +22,7 @@ pub struct FileSplit {
 /// `splittable` is asked only about files that would otherwise be cut.
 pub fn plan_splits(
     files: &[InputFile],
+    blocks: &BlockMap,
     parallelism: NonZeroUsize,
     min_split_bytes: u64,
     splittable: impl Fn(&InputFile) -> Result<bool>,
@@ -29,7 +30,8 @@ pub fn plan_splits(
     let share = files.iter().map(InputFile::size).sum::<u64>().div_ceil(parallelism.get() as u64);
     let mut splits = Vec::new();
     for file in files {
-        let block_bytes = if file.location().is_remote() { S3_BLOCK_BYTES } else { file.size() };
+        let block_bytes = if file.location().is_in_object_store() { S3_BLOCK_BYTES } else { file.size() };
+        let block_bytes = blocks.block_bytes(file.location()).unwrap_or(block_bytes);
         let mut ranges = cut_evenly(file.size(), block_bytes.min(share.max(min_split_bytes)));
         if ranges.len() > 1 && !splittable(file)? {
             ranges = cut_evenly(file.size(), file.size());

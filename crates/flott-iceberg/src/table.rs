@@ -33,8 +33,8 @@ impl Table {
                 let path = std::path::absolute(path).map_err(|cause| Error::io(file, cause))?;
                 Location::Local(path.ancestors().nth(2).unwrap_or(&path).to_owned())
             }
-            Location::S3 { bucket, key } => Location::S3 {
-                bucket: bucket.clone(),
+            Location::Remote { root, key } => Location::Remote {
+                root: root.clone(),
                 key: key.rsplitn(3, '/').nth(2).unwrap_or("").to_owned(),
             },
         };

@@ -28,8 +28,8 @@ pub struct QueryContext {
     pub batch: bool,
     /// The number of workers over all processes.
     pub parallelism: usize,
-    /// The number of processes.
-    pub processes: usize,
+    /// The machine of each process.
+    pub hosts: Vec<String>,
     /// Those that a table's options can name.
     pub connectors: Connectors,
     /// Takes the rows of a query, whose sink is no table of the catalog.

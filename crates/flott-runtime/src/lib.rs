@@ -81,4 +81,4 @@ pub use state::table::StateTable;
 pub use state::timed_chunks::{TimedChunk, TimedChunks};
 pub use status::metrics::{Counter, JobMetrics, OperatorMetrics};
 pub use storage::{Storage, WritePieces};
-pub use util::lock;
+pub use util::{lock, same_host};

@@ -14,3 +14,12 @@ pub(crate) fn remember<T>(recent: &mut VecDeque<T>, most: usize, item: T) {
     }
     recent.push_back(item);
 }
+
+/// Compares the names of machines without their domains, as Flink does.
+pub fn same_host(a: &str, b: &str) -> bool {
+    let short = |host: &str| match host.parse::<std::net::IpAddr>() {
+        Ok(_) => host.to_owned(),
+        Err(_) => host.split('.').next().unwrap_or(host).to_lowercase(),
+    };
+    short(a) == short(b)
+}

@@ -81,7 +81,7 @@ impl Environment {
         self.set(keys::CHECKPOINT_INTERVAL, format_args!("{} ms", interval.as_nanos().div_ceil(1_000_000)))
     }
 
-    /// Keeps checkpoints in a folder or under an `s3://` URL. Running the job again resumes from the newest.
+    /// Keeps checkpoints in a folder or under a URL such as `s3://…` or `hdfs://…`. Running the job again resumes from the newest.
     pub fn set_checkpoint_storage(&self, directory: impl AsRef<std::path::Path>) -> &Self {
         self.set(keys::CHECKPOINT_DIR, directory.as_ref().display())
     }
@@ -187,5 +187,5 @@ impl Environment {
 fn is_known(key: &str) -> bool {
     JobOptions::reads(key)
         || [RUNTIME_MODE, WATERMARK_INTERVAL, WEB_ADDRESS].contains(&key)
-        || key.starts_with("s3.")
+        || flott_files::is_store_setting(key)
 }

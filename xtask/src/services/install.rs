@@ -55,6 +55,15 @@ pub(super) fn from_pypi(python: &Path, name: &str, version: &str) -> Result<Path
     })
 }
 
+/// A folder with one package from npm, and what that needs.
+pub(super) fn from_npm(name: &str, version: &str) -> Result<PathBuf> {
+    cached(&format!("{name}-{version}"), |prefix| {
+        let mut npm = Command::new("npm");
+        npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]).arg(prefix);
+        run_quietly(npm.arg(format!("{name}@{version}")))
+    })
+}
+
 /// The class path of a Maven project's dependencies, and of its one source file if it has one.
 pub(super) fn class_path(name: &str, pom: &str, source: Option<(&str, &str)>) -> Result<String> {
     let mut hasher = DefaultHasher::new();

@@ -1,10 +1,12 @@
 //! Runs a command beside real services.
 
+mod azure;
 mod catalog;
 mod certificates;
 mod databases;
 mod deployment;
 mod flink;
+mod hdfs;
 mod install;
 mod kafka;
 mod process;
@@ -23,10 +25,12 @@ type Variables = Vec<(&'static str, String)>;
 
 /// Each service, with those that it needs.
 const SERVICES: &[(&str, &[&str])] = &[
+    ("azure", &[]),
     ("catalog", &["s3"]),
     ("databases", &[]),
     ("deployment", &["flink"]),
     ("flink", &[]),
+    ("hdfs", &[]),
     ("kafka", &[]),
     ("s3", &[]),
 ];
@@ -88,6 +92,13 @@ pub(crate) fn run(selection: &Selection, program: &str, arguments: &[&str]) -> R
     if selection.has("deployment") {
         deployment::install(&mut variables)?;
     }
+    let mut hdfs = None;
+    if selection.has("hdfs") {
+        hdfs = Some(hdfs::start(&scratch.folder("hdfs")?, &mut ports, &mut variables)?);
+    }
+    if selection.has("azure") {
+        others.push(azure::start(&scratch.folder("azure")?, &mut ports, &mut variables)?);
+    }
     let mut broker = None;
     if selection.has("kafka") {
         broker = Some(kafka::Broker::start(&scratch.folder("kafka")?, &mut ports, &mut variables)?);
@@ -103,6 +114,8 @@ pub(crate) fn run(selection: &Selection, program: &str, arguments: &[&str]) -> R
             others.push(catalog::start(&scratch.folder("catalog")?, &endpoint, &mut ports, &mut variables)?);
         }
     }
+    hdfs.iter_mut().try_for_each(hdfs::wait_until_ready)?;
+    others.extend(hdfs);
     broker.iter_mut().try_for_each(kafka::Broker::wait_until_ready)?;
     databases.iter_mut().try_for_each(Databases::wait_until_ready)?;
 

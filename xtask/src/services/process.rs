@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::fs::File;
+use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -57,6 +58,17 @@ impl Ports {
 
 pub(super) fn is_listening(port: u16) -> bool {
     TcpStream::connect((HOST, port)).is_ok()
+}
+
+/// Whether an HTTP request without a body does. `head` is its first line and any headers.
+pub(super) fn succeeds(port: u16, head: &str) -> bool {
+    let mut reply = String::new();
+    let sent = TcpStream::connect((HOST, port)).and_then(|mut stream| {
+        stream.set_read_timeout(Some(Duration::from_secs(30)))?;
+        write!(stream, "{head}\r\nHost: {HOST}\r\nContent-Length: 0\r\n\r\n")?;
+        stream.read_to_string(&mut reply)
+    });
+    sent.is_ok() && reply.split(' ').nth(1).is_some_and(|status| status.starts_with('2'))
 }
 
 /// Runs a program to its end, and shows its output only if it fails.

@@ -1,12 +1,9 @@
 //! SeaweedFS as an S3 server.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
-use super::process::{Ports, Server, is_listening};
+use super::process::{Ports, Server, is_listening, succeeds};
 use super::{HOST, Variables, install};
 use crate::Result;
 
@@ -45,7 +42,9 @@ pub(super) fn start(folder: &Path, ports: &mut Ports, variables: &mut Variables)
     forget_own_account(&mut weed);
 
     let mut server = Server::start("SeaweedFS", weed, folder)?;
-    server.wait_until(|_| is_listening(s3) && make_bucket(filer).unwrap_or(false))?;
+    // To SeaweedFS, a bucket is a folder under `/buckets`.
+    server
+        .wait_until(|_| is_listening(s3) && succeeds(filer, &format!("POST /buckets/{BUCKET}/ HTTP/1.0")))?;
     let endpoint = format!("http://{HOST}:{s3}");
     variables.extend(account(&endpoint));
     Ok((server, endpoint))
@@ -69,14 +68,4 @@ pub(super) fn forget_own_account(command: &mut Command) {
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("AWS_")) {
         command.env_remove(name);
     }
-}
-
-/// To SeaweedFS, a bucket is a folder under `/buckets`.
-fn make_bucket(filer: u16) -> std::io::Result<bool> {
-    let mut stream = TcpStream::connect((HOST, filer))?;
-    stream.set_read_timeout(Some(Duration::from_secs(30)))?;
-    write!(stream, "POST /buckets/{BUCKET}/ HTTP/1.0\r\nHost: {HOST}\r\nContent-Length: 0\r\n\r\n")?;
-    let mut reply = String::new();
-    stream.read_to_string(&mut reply)?;
-    Ok(reply.split(' ').nth(1).is_some_and(|status| status.starts_with('2')))
 }

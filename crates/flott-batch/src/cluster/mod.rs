@@ -31,7 +31,7 @@ pub(super) struct Topology {
 
 impl Topology {
     pub(super) fn of(context: &QueryContext) -> Self {
-        Self { processes: context.processes.min(context.parallelism), workers: context.parallelism }
+        Self { processes: context.hosts.len().min(context.parallelism), workers: context.parallelism }
     }
 
     /// The runtime deals workers round the processes, and partitions go round the workers.

@@ -57,6 +57,8 @@ pub(crate) struct TableShare {
     /// Those of all partitions of the scan.
     pub homes: Vec<usize>,
     pub splits: Vec<ConnectorState>,
+    /// How many of them are local to the process, and how many to others.
+    pub assignments: [u64; 2],
 }
 
 #[derive(Clone)]

@@ -1,4 +1,4 @@
-//! Jobs that read and write files, locally and on S3.
+//! Jobs that read and write files, locally and in remote stores.
 
 use std::fs;
 
@@ -10,27 +10,45 @@ const ROWS: u64 = 3000;
 struct Job {
     folder: Folder,
     root: String,
-    s3: bool,
+    settings: Vec<String>,
+}
+
+fn variable(name: &str) -> String {
+    std::env::var(name).expect("run this under `cargo xtask services`")
 }
 
 impl Job {
     fn local() -> Self {
-        Self { folder: Folder::new(), root: "work".to_owned(), s3: false }
+        Self { folder: Folder::new(), root: "work".to_owned(), settings: Vec::new() }
+    }
+
+    /// Each setting comes with the variable that has its value.
+    fn remote(root: &str, settings: &[(&str, &str)]) -> Self {
+        let settings = settings.iter().map(|(key, name)| format!("-D{key}={}", variable(name))).collect();
+        Self { folder: Folder::new(), root: format!("{root}/{:x}", fastrand::u64(..)), settings }
     }
 
     fn on_s3() -> Self {
-        Self { folder: Folder::new(), root: format!("s3://flott/{:x}", fastrand::u64(..)), s3: true }
+        let settings = [
+            ("s3.endpoint", "S3_ENDPOINT"),
+            ("s3.access-key", "AWS_ACCESS_KEY_ID"),
+            ("s3.secret-key", "AWS_SECRET_ACCESS_KEY"),
+        ];
+        Self::remote("s3://flott", &settings)
+    }
+
+    fn on_azure() -> Self {
+        let settings =
+            [("fs.azure.abfs.endpoint", "AZURITE_ENDPOINT"), ("fs.azure.account.key", "AZURITE_KEY")];
+        Self::remote("abfs://data@flott.dfs.core.windows.net", &settings)
+    }
+
+    fn on_hdfs() -> Self {
+        Self::remote("hdfs:///tmp", &[])
     }
 
     fn start(&self, args: &[&str]) -> Running {
-        let mut command = self.folder.command(args);
-        if self.s3 {
-            let variable = |name| std::env::var(name).expect("run this under `cargo xtask services`");
-            command.arg(format!("-Ds3.endpoint={}", variable("S3_ENDPOINT")));
-            command.arg(format!("-Ds3.access-key={}", variable("AWS_ACCESS_KEY_ID")));
-            command.arg(format!("-Ds3.secret-key={}", variable("AWS_SECRET_ACCESS_KEY")));
-        }
-        Running::of(&mut command)
+        Running::of(self.folder.command(args).args(&self.settings))
     }
 
     fn output_table(&self, format: &str) -> String {
@@ -119,7 +137,39 @@ fn state_on_disk_is_shared_between_checkpoints_on_s3_and_restored_at_any_paralle
 #[test]
 #[ignore = "needs S3: run it under `cargo xtask services`"]
 fn killed_job_resumes_from_s3_and_its_table_there_can_be_overwritten() {
-    let job = Job::on_s3();
+    check_kills_and_an_overwrite(&Job::on_s3());
+}
+
+#[test]
+#[ignore = "needs Azurite: run it under `cargo xtask services`"]
+fn killed_job_resumes_from_azure_and_its_table_there_can_be_overwritten() {
+    check_kills_and_an_overwrite(&Job::on_azure());
+}
+
+#[test]
+#[ignore = "needs HDFS: run it under `cargo xtask services`"]
+fn killed_job_resumes_from_hdfs_and_its_table_there_can_be_overwritten() {
+    check_kills_and_an_overwrite(&Job::on_hdfs());
+}
+
+#[test]
+#[ignore = "needs HDFS and Azurite: run it under `cargo xtask services`"]
+fn an_iceberg_catalog_lives_on_hdfs_or_azure() {
+    for job in [Job::on_hdfs(), Job::on_azure()] {
+        let script = format!(
+            "CREATE CATALOG lake WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = '{}');
+             USE CATALOG lake; CREATE DATABASE shop; CREATE TABLE shop.t (n INT, k STRING) PARTITIONED BY (k);
+             SET 'execution.runtime-mode' = 'batch';
+             INSERT INTO shop.t VALUES (1, 'a b'), (2, 'c:d'); INSERT INTO shop.t VALUES (4, 'a b');
+             SELECT SUM(n) AS total FROM shop.t; DROP TABLE shop.t; DROP DATABASE shop;",
+            job.root
+        );
+        let run = job.start(&["sql", "--format", "csv", "-e", &script]).wait();
+        assert_eq!((run.status, run.stdout.as_str()), (Some(0), "total\n7\n"), "{run:?}");
+    }
+}
+
+fn check_kills_and_an_overwrite(job: &Job) {
     job.check_exactly_once("parquet");
     let overwrite = format!(
         "SET 'execution.runtime-mode' = 'batch'; {} INSERT OVERWRITE output SELECT * FROM output WHERE n < 3",

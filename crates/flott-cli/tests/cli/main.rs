@@ -13,6 +13,7 @@ mod fuzz;
 mod gateway;
 mod iceberg;
 mod kafka;
+mod locality;
 mod logs;
 mod manual;
 mod prompt;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use flott_files::{
-    ChangeOrder, FileInput, FileStatus, FileWatch, Listing, SeenFiles, Unread, followed_file_id,
+    BlockMap, ChangeOrder, FileInput, FileStatus, FileWatch, Listing, SeenFiles, Unread, followed_file_id,
 };
 use flott_runtime::{Endpoint, Error, ErrorKind, Result, Source, SourceBehaviour, Task, hash_bytes, log};
 use serde::{Deserialize, Serialize};
@@ -58,6 +58,7 @@ impl TableSource for FileTable {
             table: self.clone(),
             ordered: request.ordered || self.format.carries_changes(),
             partition_filter: request.partition_filter,
+            blocks: BlockMap::default(),
             warned: Once::new(),
         };
         Ok(Scan::new(scan, None))
@@ -84,6 +85,7 @@ struct FileScan {
     layout: Arc<ScanLayout>,
     ordered: bool,
     partition_filter: Option<PartitionFilter>,
+    blocks: BlockMap,
     warned: Once,
 }
 
@@ -168,7 +170,10 @@ impl FileScan {
         Ok(filter(&ChangeBatch::inserts(columns, 1))?.true_count() > 0)
     }
 
-    fn cut(&self, unread: Vec<Unread>, parallelism: usize) -> Result<Vec<Split>> {
+    fn cut(&self, unread: Vec<Unread>, restored: &[Split], parallelism: usize) -> Result<Vec<Split>> {
+        let restored = restored.iter().flat_map(|split| &split.pieces).map(|piece| &piece.file);
+        let files = unread.iter().map(|part| &part.file).chain(restored).map(|file| &file.location);
+        self.table.file_system.locate_blocks(files, &self.blocks)?;
         let piece_bytes = self.piece_bytes(&unread, parallelism);
         let mut splits: Vec<Split> = Vec::new();
         for Unread { file, start } in unread {
@@ -177,6 +182,8 @@ impl FileScan {
                 splits.push(Split { pieces: [piece].into(), position: Some(Position::at(start)) });
                 continue;
             }
+            let block_bytes = self.blocks.block_bytes(&file.location).filter(|_| piece_bytes < u64::MAX);
+            let piece_bytes = block_bytes.map_or(piece_bytes, |block| within_blocks(block, piece_bytes));
             let ranges = self.table.format.cut(&self.table.file_system.input(file.clone()), piece_bytes)?;
             for (number, range) in ranges.into_iter().enumerate() {
                 let piece = Piece { file: file.clone(), range };
@@ -204,6 +211,14 @@ impl FileScan {
             }
         }
     }
+}
+
+/// A size of pieces, of at most about `wanted`, that ends each block with a piece.
+fn within_blocks(mut block_bytes: u64, wanted: u64) -> u64 {
+    while block_bytes > wanted && block_bytes.is_multiple_of(2) {
+        block_bytes /= 2;
+    }
+    block_bytes
 }
 
 /// The first release read the splits of change data side by side, and their files in the order of the paths as
@@ -259,7 +274,7 @@ impl Source for FileScan {
     }
 
     fn discover(&self, seen: &mut SeenFiles, parallelism: usize) -> Result<Vec<Split>> {
-        self.cut(seen.discover(&self.input, &|| self.list())?, parallelism)
+        self.cut(seen.discover(&self.input, &|| self.list())?, &[], parallelism)
     }
 
     fn early_discovery(&self) -> Option<Duration> {
@@ -278,11 +293,11 @@ impl Source for FileScan {
         let pending = splits.iter_mut().flat_map(|split| &mut split.pieces).map(|piece| &mut piece.file);
         let unread = seen.resume(&self.input, &|| self.list(), pending.collect())?;
         let is_skipped = |piece: &Piece| seen.skips(&piece.file.location);
-        for split in splits {
+        for split in &mut *splits {
             split.position.take_if(|_| split.pieces.front().is_some_and(is_skipped));
             split.pieces.retain(|piece| !is_skipped(piece));
         }
-        self.cut(unread, parallelism).map(Some)
+        self.cut(unread, splits, parallelism).map(Some)
     }
 
     fn fingerprints(&self, seen: SeenFiles) -> Result<Vec<SeenFiles>> {
@@ -304,6 +319,10 @@ impl Source for FileScan {
         let (length, more) = (range.end - range.start, split.pieces.len() - 1);
         let more = if more > 0 { format!(", then {more} more pieces") } else { String::new() };
         format!("{} {}+{length}, at byte {at}{more}", file.location, range.start)
+    }
+
+    fn preferred_hosts(&self, split: &Split) -> Vec<String> {
+        self.blocks.hosts(split.pieces.iter().map(|piece| (&piece.file.location, &piece.range)))
     }
 
     fn remaining(&self, split: &Split) -> u64 {

@@ -4,20 +4,19 @@ use std::sync::Arc;
 use bytes::Bytes;
 use flott_runtime::{Result, Storage, StoredFile, WritePieces};
 
-use super::s3::S3;
-use super::{FileStatus, Store};
+use super::{FileStatus, FileSystem, Store};
 use crate::{Error, Location};
 
-/// Keeps checkpoints on S3.
-pub(super) struct S3Storage(pub(super) Arc<S3>);
+/// Keeps checkpoints on HDFS or in an object store.
+pub(super) struct RemoteStorage(pub(super) FileSystem);
 
-struct S3File {
+struct RemoteFile {
     name: String,
     status: FileStatus,
-    s3: Arc<S3>,
+    store: Arc<dyn Store>,
 }
 
-impl StoredFile for S3File {
+impl StoredFile for RemoteFile {
     fn name(&self) -> &str {
         &self.name
     }
@@ -28,7 +27,7 @@ impl StoredFile for S3File {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let end = offset + buffer.len() as u64;
-        self.s3.open(&self.status, offset, end).map_err(io::Error::other)?.read_exact(buffer)
+        self.store.open(&self.status, offset, end).map_err(io::Error::other)?.read_exact(buffer)
     }
 
     fn read_ahead(&self) -> usize {
@@ -38,28 +37,30 @@ impl StoredFile for S3File {
 
 fn remote(location: &str) -> crate::Result<Location> {
     let parsed = Some(Location::parse(location)?).filter(Location::is_remote);
-    parsed.ok_or_else(|| Error::Invalid(format!("'{location}' is not an s3: address")))
+    parsed.ok_or_else(|| Error::Invalid(format!("'{location}' is not the address of a store")))
 }
 
-impl Storage for S3Storage {
+impl Storage for RemoteStorage {
     fn read(&self, location: &str) -> Result<Option<Bytes>> {
-        let location = remote(location)?;
-        let Some(file) = self.0.status(&location)? else { return Ok(None) };
-        let input = super::FileSystem { s3: Arc::clone(&self.0) }.input(file);
+        let Some(file) = self.0.status(&remote(location)?)? else { return Ok(None) };
+        let input = self.0.input(file);
         Ok(Some(input.read_range(0..input.size())?))
     }
 
     fn create(&self, location: &str, chunks: &[Bytes]) -> Result<bool> {
-        Ok(self.0.put_if_absent(&remote(location)?, chunks)?)
+        let location = remote(location)?;
+        Ok(self.0.store(&location)?.put_if_absent(&location, chunks)?)
     }
 
-    fn open(&self, location: &str) -> Result<Option<Arc<dyn StoredFile>>> {
-        let file = |status| S3File { name: location.to_owned(), status, s3: Arc::clone(&self.0) };
-        Ok(self.0.status(&remote(location)?)?.map(|status| Arc::new(file(status)) as _))
+    fn open(&self, name: &str) -> Result<Option<Arc<dyn StoredFile>>> {
+        let location = remote(name)?;
+        let store = self.0.store(&location)?;
+        let status = store.status(&location)?;
+        Ok(status.map(|status| Arc::new(RemoteFile { name: name.to_owned(), status, store }) as _))
     }
 
     fn upload(&self, location: &str, contents: &dyn Fn(&mut WritePieces<'_>) -> Result<()>) -> Result<()> {
-        let mut file = Store::create(&*self.0, &remote(location)?)?;
+        let mut file = self.0.create(&remote(location)?)?;
         contents(&mut |piece| Ok(file.write(piece)?))?;
         Ok(file.finish()?)
     }
@@ -73,9 +74,6 @@ impl Storage for S3Storage {
     }
 
     fn remove_folder(&self, folder: &str) -> Result<()> {
-        match self.0.walk(&remote(folder)?, &|_| true) {
-            Err(Error::NotFound(_)) => Ok(()),
-            files => Ok(files?.iter().try_for_each(|file| self.0.delete(&file.location))?),
-        }
+        Ok(self.0.delete_folder(&remote(folder)?)?)
     }
 }

@@ -20,7 +20,7 @@ fn has_wildcard(text: &str) -> bool {
 fn real_location(location: &Location) -> Location {
     match location {
         Location::Local(path) => path.canonicalize().map_or_else(|_| location.clone(), Location::Local),
-        Location::S3 { .. } => location.clone(),
+        Location::Remote { .. } => location.clone(),
     }
 }
 

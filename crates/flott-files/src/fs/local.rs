@@ -115,6 +115,13 @@ impl Store for Local {
     fn create_folder(&self, folder: &Location) -> Result<()> {
         create_folders(path(folder)).map_err(|cause| Error::io("create the folder", folder, cause))
     }
+
+    fn delete_folder(&self, folder: &Location) -> Result<()> {
+        match fs::remove_dir_all(path(folder)) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::io("remove", folder, cause)),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Opens its file for each write, so that a sink with many buckets does not run out of descriptors.
@@ -139,7 +146,7 @@ impl OutputFile for LocalOutput {
 fn path(location: &Location) -> &Path {
     match location {
         Location::Local(path) => path,
-        Location::S3 { .. } => unreachable!("the file system picks the store by the location"),
+        Location::Remote { .. } => unreachable!("the file system picks the store by the location"),
     }
 }
 

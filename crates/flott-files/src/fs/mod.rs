@@ -1,22 +1,40 @@
-//! One blocking interface to local files and to S3.
+//! One blocking interface to local files, HDFS and object stores.
 
+mod blocks;
 mod checkpoints;
+#[cfg(feature = "cloud")]
+mod cloud;
+#[cfg(feature = "remote")]
+mod download;
 mod glob;
+#[cfg(feature = "hdfs")]
+mod hdfs;
 mod local;
+#[cfg(any(feature = "cloud", feature = "s3"))]
+mod markers;
+#[cfg_attr(not(feature = "remote"), expect(dead_code))]
+mod options;
+#[cfg(any(feature = "cloud", feature = "s3"))]
+mod parts;
 mod replace;
-#[cfg_attr(not(feature = "s3"), path = "without_s3.rs")]
+#[cfg(feature = "s3")]
 mod s3;
 
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::io::Read;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use flott_runtime::access::{Purpose, check_path};
-use flott_runtime::{Settings, Storage};
+use flott_runtime::{Settings, Storage, lock};
 use serde::{Deserialize, Serialize};
 
+pub use self::blocks::BlockMap;
+use self::blocks::FileBlocks;
 pub use self::glob::GLOBS;
+use self::options::StoreOptions;
+pub use self::options::is_store_setting;
 pub use self::replace::Replacement;
 use crate::{Error, InputFile, Location, Result};
 
@@ -44,9 +62,9 @@ impl FileStatus {
     }
 }
 
-/// Whether Flink's sources skip a file or a folder of this name.
+/// Whether Flink's sources skip a file or a folder of this name. The ending is that of `hdfs dfs -put` at work.
 pub fn is_hidden(name: &str) -> bool {
-    name.starts_with(['.', '_'])
+    name.starts_with(['.', '_']) || name.ends_with("._COPYING_")
 }
 
 /// Whether a file of this name is read through a decompressor.
@@ -96,18 +114,58 @@ pub(crate) trait Store: Send + Sync {
 
     /// Makes sure that an empty folder can be listed, where folders exist.
     fn create_folder(&self, folder: &Location) -> Result<()>;
+
+    /// Removes a folder with all that it holds, if it is there. Links in it are not followed.
+    fn delete_folder(&self, folder: &Location) -> Result<()> {
+        match self.walk(folder, &|_| true) {
+            Err(Error::NotFound(_)) => Ok(()),
+            files => files?.iter().try_for_each(|file| self.delete(&file.location)),
+        }
+    }
+
+    /// The blocks of each of these files, or of none if the store does not tell.
+    fn blocks(&self, _files: &[&Location]) -> Vec<FileBlocks> {
+        Vec::new()
+    }
 }
 
 /// Reaches every kind of [`Location`]. Clones share their connections.
-#[derive(Clone, Default)]
-pub struct FileSystem {
-    s3: Arc<s3::S3>,
+#[derive(Clone)]
+pub struct FileSystem(Arc<Stores>);
+
+struct Stores {
+    options: StoreOptions,
+    #[cfg(feature = "s3")]
+    delegation: Option<Arc<dyn crate::S3Delegation>>,
+    /// By their schemes and their clusters or buckets.
+    open: Mutex<HashMap<(String, String), Arc<dyn Store>>>,
+}
+
+impl Default for FileSystem {
+    fn default() -> Self {
+        Self::new(&Settings::default())
+    }
 }
 
 impl FileSystem {
-    /// Takes Flink's `s3.*` settings from `settings`, and the rest from the `AWS_*` variables.
+    /// Takes the stores' addresses and keys from `settings`, and the rest from the environment.
     pub fn new(settings: &Settings) -> Self {
-        Self { s3: Arc::new(s3::S3::new(settings)) }
+        Self(Arc::new(Stores {
+            options: StoreOptions(Vec::new()).with(settings.iter()),
+            #[cfg(feature = "s3")]
+            delegation: None,
+            open: Mutex::default(),
+        }))
+    }
+
+    /// Puts a catalog's or a table's options, as Iceberg, Hadoop or Flink spell them, over those so far.
+    pub fn with_s3_options<'a>(&self, options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        Self(Arc::new(Stores {
+            options: self.0.options.clone().with(options),
+            #[cfg(feature = "s3")]
+            delegation: self.0.delegation.clone(),
+            open: Mutex::default(),
+        }))
     }
 
     /// The file at `location`, or the files below that folder, in the order of their paths.
@@ -118,7 +176,7 @@ impl FileSystem {
     }
 
     /// Like [`list`](Self::list), but the folders of `partition_keys` are never hidden. In a folder that is
-    /// `watched`, files may yet appear, and on S3 an empty folder cannot be told from a missing one.
+    /// `watched`, files may yet appear, and in an object store an empty folder cannot be told from a missing one.
     pub fn list_input(
         &self,
         location: &Location,
@@ -133,7 +191,7 @@ impl FileSystem {
         let is_partition =
             |name: &str| name.split_once('=').is_some_and(|(key, _)| partition_keys.contains(&key));
         let mut files = match store.walk(location, &|name| !is_hidden(name) || is_partition(name)) {
-            Err(Error::NotFound(_)) if watched && location.is_remote() => Vec::new(),
+            Err(Error::NotFound(_)) if watched && location.is_in_object_store() => Vec::new(),
             files => files?,
         };
         files.sort_by(|a, b| a.location.cmp(&b.location));
@@ -170,6 +228,9 @@ impl FileSystem {
 
     /// Moves a file within its store, so that `to` appears whole or not at all.
     pub fn rename(&self, from: &Location, to: &Location) -> Result<()> {
+        if from.store() != to.store() {
+            return Err(Error::Invalid(format!("cannot move {from} to {to}, which is in another store")));
+        }
         self.store(to).and(self.store(from))?.rename(from, to)
     }
 
@@ -193,19 +254,105 @@ impl FileSystem {
         self.store(location)?.delete(location)
     }
 
-    /// Where a job keeps checkpoints whose directory is on S3.
-    pub fn checkpoint_storage(&self) -> Arc<dyn Storage> {
-        Arc::new(checkpoints::S3Storage(Arc::clone(&self.s3)))
+    /// Removes a folder with all that it holds, if it is there. Links in it are not followed.
+    pub fn delete_folder(&self, folder: &Location) -> Result<()> {
+        self.store(folder)?.delete_folder(folder)
     }
 
-    pub(crate) fn store(&self, location: &Location) -> Result<&dyn Store> {
-        Ok(match location {
-            Location::Local(path) => {
-                check_path(path, Purpose::Data).map_err(|why| Error::Invalid(why.to_string()))?;
-                &local::Local
+    /// Has `map` hold the blocks of those of `files` that are on HDFS, and no others.
+    ///
+    /// One that is still being written is refused, since its last record could be cut anywhere.
+    pub fn locate_blocks<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a Location>,
+        map: &BlockMap,
+    ) -> Result<()> {
+        let found = self.blocks_of(files)?;
+        if let Some((file, _)) = found.iter().find(|(_, file)| file.is_open && !file.blocks.is_empty()) {
+            return Err(Error::io(
+                "read",
+                file,
+                "it is still being written; if its writer has died, recover its lease",
+            ));
+        }
+        map.replace(found);
+        Ok(())
+    }
+
+    /// Those of the listed files that are on HDFS, and were not whole when they were listed.
+    pub(crate) fn unfinished<'a>(&self, files: &'a [FileStatus]) -> Result<Vec<&'a Location>> {
+        let found = self.blocks_of(files.iter().map(|file| &file.location))?;
+        let mut unfinished = Vec::new();
+        for file in files.iter().filter(|file| file.location.is_on_hdfs()) {
+            // Closing a file sets its time.
+            if found.get(&file.location).is_some_and(|file| file.is_open)
+                || self.status(&file.location)?.is_none_or(|now| !now.same_version(file))
+            {
+                unfinished.push(&file.location);
             }
-            Location::S3 { .. } => &*self.s3,
-        })
+        }
+        Ok(unfinished)
+    }
+
+    fn blocks_of<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a Location>,
+    ) -> Result<HashMap<Location, FileBlocks>> {
+        let (mut clusters, mut found) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
+        for file in files.into_iter().filter(|file| file.is_on_hdfs()) {
+            clusters.entry(file.store()).or_default().push(file);
+        }
+        for mut files in clusters.into_values() {
+            files.sort();
+            files.dedup();
+            found.extend(files.iter().copied().cloned().zip(self.store(files[0])?.blocks(&files)));
+        }
+        Ok(found)
+    }
+
+    /// Where a job keeps checkpoints whose directory is not local.
+    pub fn checkpoint_storage(&self) -> Arc<dyn Storage> {
+        Arc::new(checkpoints::RemoteStorage(self.clone()))
+    }
+
+    pub(crate) fn store(&self, location: &Location) -> Result<Arc<dyn Store>> {
+        if let Location::Local(path) = location {
+            check_path(path, Purpose::Data).map_err(|why| Error::Invalid(why.to_string()))?;
+        }
+        let Some((scheme, authority)) = location.store() else { return Ok(Arc::new(local::Local)) };
+        let (mut open, name) = (lock(&self.0.open), (scheme.to_owned(), authority.to_owned()));
+        if let Some(store) = open.get(&name) {
+            return Ok(Arc::clone(store));
+        }
+        let store = self.0.connect(scheme, authority);
+        let store = store.map_err(|cause| Error::Invalid(format!("cannot use {location}: {cause}")))?;
+        Ok(Arc::clone(open.entry(name).or_insert(store)))
+    }
+}
+
+impl Stores {
+    /// Sends nothing yet.
+    #[cfg_attr(not(feature = "remote"), expect(unused_variables))]
+    fn connect(&self, scheme: &str, authority: &str) -> Result<Arc<dyn Store>, String> {
+        let options = &self.options;
+        let feature = match scheme {
+            "abfss" | "wasbs" => "azure",
+            "gs" => "gcs",
+            _ => scheme,
+        };
+        match feature {
+            #[cfg(feature = "azure")]
+            "azure" => Ok(Arc::new(cloud::CloudStore(Arc::new(cloud::azure::connect(authority, options)?)))),
+            #[cfg(feature = "gcs")]
+            "gcs" => Ok(Arc::new(cloud::CloudStore(Arc::new(cloud::gcs::connect(authority, options)?)))),
+            #[cfg(feature = "hdfs")]
+            "hdfs" => Ok(Arc::new(hdfs::Hdfs::new(authority, options)?)),
+            #[cfg(feature = "s3")]
+            "s3" => Ok(Arc::new(
+                s3::S3::new(authority, options, self.delegation.clone()).map_err(|why| why.to_string())?,
+            )),
+            _ => Err(format!("this program was built without flott's Cargo feature '{feature}'")),
+        }
     }
 }
 

@@ -32,7 +32,7 @@ impl Root {
         let is_from_elsewhere = match path {
             Location::Local(path) if path.as_os_str().is_empty() => return false,
             Location::Local(path) => path.is_relative() && (path.file_name().is_none() || !path.exists()),
-            Location::S3 { .. } => false,
+            Location::Remote { .. } => false,
         };
         path.resolved().to_string() == self.resolved
             || is_from_elsewhere && (ends_like(&self.spelled) || ends_like(&self.spelled.resolved()))

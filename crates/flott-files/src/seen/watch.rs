@@ -79,6 +79,7 @@ impl FileWatch {
         let inodes: Vec<_> = news.iter().map(|file| Inode::of(&file.location)).collect();
         scan.follow_renames(files, inodes.iter().flatten());
 
+        let open: HashSet<_> = input.file_system.unfinished(&news)?.into_iter().cloned().collect();
         let (mut unread, mut taken, mut has_unfinished) = (Vec::new(), Vec::new(), false);
         for (listed, inode) in news.into_iter().zip(inodes) {
             let seen = files.get(&listed.location).filter(|seen| seen.size > 0);
@@ -89,7 +90,7 @@ impl FileWatch {
                     Err(crate::Error::NotFound(_) | crate::Error::Changed(_)) => (None, false),
                     Err(error) => return Err(error.into()),
                 },
-                None if !listed.location.is_remote() => (None, false),
+                None if !listed.location.is_remote() || open.contains(&listed.location) => (None, false),
                 None if seen.is_some() => return Err(refusal(&listed.location, "has been replaced").into()),
                 None => (Some(listed), true),
             };

@@ -33,7 +33,7 @@ impl<F: PartFormat> SharedSink<F> {
                 continue;
             }
             // A folder of an object store is nothing but its files.
-            let is_gone = folder.is_remote()
+            let is_gone = folder.is_in_object_store()
                 && match file_system.list(folder) {
                     Err(Error::NotFound(_)) => true,
                     files => files?.is_empty(),

@@ -108,7 +108,7 @@ impl<F: PartFormat> OpenParts<F> {
             return Err(Error::invalid(format_args!("'{name}' cannot be the name of a visible file")));
         }
         // Found only by the commit, this would leave a checkpoint that can never be committed.
-        if !folder.is_remote() && bucket.split('/').any(|name| name.len() > MAX_NAME_BYTES) {
+        if !folder.is_in_object_store() && bucket.split('/').any(|name| name.len() > MAX_NAME_BYTES) {
             let message = format!("the folder '{bucket}' has a name of more than {MAX_NAME_BYTES} bytes");
             return Err(Error::bad_input(message));
         }

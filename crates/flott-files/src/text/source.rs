@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::lines::{Block, Lines, Stop};
 use super::{Delimiter, RecordReader, TextOptions, is_splittable_text};
 use crate::{
-    Feed, FileInput, FileStatus, FileSystem, FileWatch, Framing, InputFile, Listing, Location, SeenFiles,
-    Unread, plan_splits,
+    BlockMap, Feed, FileInput, FileStatus, FileSystem, FileWatch, Framing, InputFile, Listing, Location,
+    SeenFiles, Unread, plan_splits,
 };
 
 const PREFETCHED_BLOCKS: usize = 8;
@@ -28,13 +28,23 @@ pub struct TextSource {
     pub min_split_bytes: u64,
     /// How to look for new files. Without it the source ends.
     pub watch: Option<FileWatch>,
+    /// Where the files that it has last found are stored.
+    pub blocks: BlockMap,
 }
 
 impl TextSource {
     /// Reads the lines of `paths` once.
     pub fn new(file_system: FileSystem, paths: Vec<Location>) -> Self {
         let (delimiter, options) = Default::default();
-        Self { file_system, paths, delimiter, options, min_split_bytes: 0, watch: None }
+        Self {
+            file_system,
+            paths,
+            delimiter,
+            options,
+            min_split_bytes: 0,
+            watch: None,
+            blocks: BlockMap::default(),
+        }
     }
 
     fn framing(&self) -> Framing {
@@ -60,7 +70,9 @@ impl TextSource {
         Ok(listing)
     }
 
-    fn cut(&self, unread: Vec<Unread>, parallelism: usize) -> Result<Vec<TextSplit>> {
+    fn cut(&self, unread: Vec<Unread>, restored: &[TextSplit], parallelism: usize) -> Result<Vec<TextSplit>> {
+        let files = unread.iter().map(|part| &part.file).chain(restored.iter().map(|split| &split.file));
+        self.file_system.locate_blocks(files.map(|file| &file.location), &self.blocks)?;
         let (new, grown): (Vec<_>, Vec<_>) = unread.into_iter().partition(|part| part.start == 0);
         let grown = grown.into_iter().map(|Unread { file, start }| TextSplit {
             start,
@@ -71,7 +83,7 @@ impl TextSource {
         let files: Vec<_> = new.into_iter().map(|part| self.file_system.input(part.file)).collect();
         let parallelism = NonZeroUsize::new(parallelism).unwrap_or(NonZeroUsize::MIN);
         let splittable = |file: &InputFile| is_splittable_text(file, &self.options);
-        let splits = plan_splits(&files, parallelism, self.min_split_bytes, splittable)?;
+        let splits = plan_splits(&files, &self.blocks, parallelism, self.min_split_bytes, splittable)?;
         let splits = splits.into_iter().map(|split| TextSplit {
             file: split.file.status().clone(),
             start: split.range.start,
@@ -121,7 +133,7 @@ impl Source for TextSource {
     }
 
     fn discover(&self, seen: &mut SeenFiles, parallelism: usize) -> Result<Vec<TextSplit>> {
-        self.cut(seen.discover(&self.input(), &|| self.list())?, parallelism)
+        self.cut(seen.discover(&self.input(), &|| self.list())?, &[], parallelism)
     }
 
     fn early_discovery(&self) -> Option<Duration> {
@@ -135,7 +147,7 @@ impl Source for TextSource {
         parallelism: usize,
     ) -> Result<Option<Vec<TextSplit>>> {
         let pending = splits.iter_mut().map(|split| &mut split.file).collect();
-        self.cut(seen.resume(&self.input(), &|| self.list(), pending)?, parallelism).map(Some)
+        self.cut(seen.resume(&self.input(), &|| self.list(), pending)?, splits, parallelism).map(Some)
     }
 
     fn fingerprints(&self, seen: SeenFiles) -> Result<Vec<SeenFiles>> {
@@ -145,6 +157,10 @@ impl Source for TextSource {
     fn describe(&self, split: &TextSplit) -> String {
         let TextSplit { file, start, end, position } = split;
         format!("{} {start}+{}, at byte {}", file.location, end - start, position.unwrap_or(*start))
+    }
+
+    fn preferred_hosts(&self, split: &TextSplit) -> Vec<String> {
+        self.blocks.hosts([(&split.file.location, &(split.start..split.end))])
     }
 
     fn remaining(&self, split: &TextSplit) -> u64 {

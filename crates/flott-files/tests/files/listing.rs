@@ -33,13 +33,20 @@ fn paths_are_parsed_as_flink_spells_them() {
         ("file:/tmp/a", "/tmp/a"),
         ("file://localhost/tmp/a", "/tmp/a"),
         ("s3a://bucket/a/b/", "s3://bucket/a/b"),
+        ("hdfs://name:8020//a/./b/", "hdfs://name:8020/a/b"),
+        ("hdfs:/a", "hdfs:///a"),
+        ("abfs://c@a.dfs.core.windows.net/b", "abfss://c@a.dfs.core.windows.net/b"),
         ("out/t=a://b", "out/t=a://b"),
     ] {
         assert_eq!(Location::parse(text).unwrap().to_string(), shown);
     }
-    for (text, word) in
-        [("hdfs://host/a", "'hdfs'"), ("s3:///a", "BUCKET"), ("file://a/b", "three"), ("", "empty")]
-    {
+    for (text, word) in [
+        ("ftp://host/a", "'ftp'"),
+        ("wasb://c/a", "CONTAINER@"),
+        ("s3:///a", "BUCKET"),
+        ("file://a/b", "three"),
+        ("", "empty"),
+    ] {
         let error = Location::parse(text).unwrap_err().to_string();
         assert!(error.contains(word), "{error}");
     }

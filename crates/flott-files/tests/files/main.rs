@@ -1,5 +1,8 @@
 //! Tests of listing, splitting, reading and writing files, and of reading sockets.
 
+mod azure;
+mod gcs;
+mod hdfs;
 mod listing;
 mod records;
 mod s3;
@@ -7,4 +10,5 @@ mod sink;
 mod socket;
 mod source;
 mod splits;
+mod stores;
 mod support;

@@ -62,6 +62,7 @@ fn files_beside_an_unsplittable_one_are_still_cut() {
 fn minimum_split_size_wins_over_parallelism() {
     let folder = tempfile::tempdir().unwrap();
     let files = [write(&folder.path().join("a"), [b'x'; 100])];
-    let splits = plan_splits(&files, NonZeroUsize::new(10).unwrap(), 40, |_| Ok(true)).unwrap();
+    let splits =
+        plan_splits(&files, &Default::default(), NonZeroUsize::new(10).unwrap(), 40, |_| Ok(true)).unwrap();
     assert_eq!(splits.into_iter().map(|s| s.range).collect::<Vec<_>>(), [0..40, 40..80, 80..100]);
 }

@@ -1,4 +1,4 @@
-//! These need the server that `cargo xtask services` starts.
+//! What every remote store must do.
 
 use bytes::Bytes;
 use flott_files::{Error, FileSystem, Location, RollingOptions};
@@ -6,35 +6,68 @@ use flott_runtime::{Settings, SinkIdentity};
 
 use crate::sink::{Target, check_recovery, commit, prepare};
 
-fn settings() -> Settings {
-    let variable = |name| std::env::var(name).expect("run this under `cargo xtask services`");
-    let mut settings = Settings::default();
-    settings.set("s3.endpoint", variable("S3_ENDPOINT"));
-    settings.set("s3.access-key", variable("AWS_ACCESS_KEY_ID"));
-    settings.set("s3.secret-key", variable("AWS_SECRET_ACCESS_KEY"));
-    settings.set("s3.path.style.access", true);
-    settings
+/// Makes a test of each case here, for the new folder that `$target` gives.
+macro_rules! store_tests {
+    (@each $attributes:tt $target:expr => $($case:ident),+) => {
+        $($crate::stores::store_tests!(@one $attributes $target => $case);)+
+    };
+    (@one [$($attribute:tt)*] $target:expr => $case:ident) => {
+        #[test]
+        $($attribute)*
+        fn $case() {
+            $crate::stores::$case($target);
+        }
+    };
+    ($target:expr $(, ignore = $why:literal)?) => {
+        $crate::stores::store_tests!(@each [$(#[ignore = $why])?] $target =>
+            recovery_finishes_the_commit_and_removes_only_its_own_leftovers,
+            large_file_is_written_in_parts_and_read_in_splits,
+            listing_skips_hidden_names_and_neighbours_with_the_same_prefix,
+            replaced_object_is_refused,
+            of_many_writers_of_a_checkpoint_file_one_succeeds,
+            odd_characters_in_keys_are_signed_listed_and_copied,
+            a_segment_is_uploaded_in_parts_and_read_in_ranges,
+            a_large_checkpoint_file_is_created_once
+        );
+    };
+}
+pub(crate) use store_tests;
+
+pub(crate) fn variable(name: &str) -> String {
+    std::env::var(name).expect("run this under `cargo xtask services`")
 }
 
-fn new_folder() -> Target {
-    let folder = Location::parse(&format!("s3://flott/{}", uuid::Uuid::new_v4())).unwrap();
-    Target(FileSystem::new(&settings()), folder)
+/// A new folder below `root`.
+pub(crate) fn target(root: &str, settings: &[(&str, &str)]) -> Target {
+    let mut all = Settings::default();
+    settings.iter().for_each(|(key, value)| all.set(*key, value));
+    Target(FileSystem::new(&all), Location::parse(&format!("{root}/{}", uuid::Uuid::new_v4())).unwrap())
 }
 
-#[test]
-#[ignore = "needs S3: run it under `cargo xtask services`"]
-fn recovery_finishes_the_commit_and_removes_only_its_own_leftovers() {
-    let target = new_folder();
+/// Writing there must fail with all of the words, and show no secret.
+#[track_caller]
+pub(crate) fn check_refused(Target(file_system, root): &Target, words: &[&str]) {
+    for error in [file_system.list(root).unwrap_err(), file_system.touch(&root.join("a")).unwrap_err()] {
+        let error = error.to_string();
+        let is_named = error.contains(&root.to_string()) && words.iter().all(|word| error.contains(word));
+        assert!(is_named && !error.contains("hunter2") && !error.contains('\n'), "{error}");
+    }
+}
+
+/// The address of a port that nobody listens on.
+pub(crate) fn closed_port() -> String {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
+pub(crate) fn recovery_finishes_the_commit_and_removes_only_its_own_leftovers(target: Target) {
     check_recovery(&target);
     let mut names = target.0.checkpoint_storage().list(&target.1.to_string()).unwrap();
     names.sort();
     assert_eq!(names, ["a", "k=x%2Fy", "z"]);
 }
 
-#[test]
-#[ignore = "needs S3: run it under `cargo xtask services`"]
-fn large_file_is_written_in_parts_and_read_in_splits() {
-    let (target, identity) = (new_folder(), SinkIdentity::random());
+pub(crate) fn large_file_is_written_in_parts_and_read_in_splits(target: Target) {
+    let identity = SinkIdentity::random();
     let lines: Vec<_> = (0..2000).map(|n| format!("{n:05}").repeat(2000)).collect();
     let sink = target.sink(RollingOptions::default());
     let files = prepare(&sink, &identity, &lines.iter().map(String::as_str).collect::<Vec<_>>());
@@ -43,10 +76,9 @@ fn large_file_is_written_in_parts_and_read_in_splits() {
     assert!(target.lines() == lines);
 }
 
-#[test]
-#[ignore = "needs S3: run it under `cargo xtask services`"]
-fn listing_skips_hidden_names_and_neighbours_with_the_same_prefix() {
-    let Target(file_system, root) = new_folder();
+pub(crate) fn listing_skips_hidden_names_and_neighbours_with_the_same_prefix(
+    Target(file_system, root): Target,
+) {
     for name in ["in/b", "in/a/z", "in/_SUCCESS", "in/.tmp/c", "input/d"] {
         file_system.touch(&root.join(name)).unwrap();
     }
@@ -57,24 +89,20 @@ fn listing_skips_hidden_names_and_neighbours_with_the_same_prefix() {
     assert!(matches!(list("absent"), Err(Error::NotFound(_))));
 }
 
-#[test]
-#[ignore = "needs S3: run it under `cargo xtask services`"]
-fn replaced_object_is_refused() {
-    let Target(file_system, root) = new_folder();
+pub(crate) fn replaced_object_is_refused(Target(file_system, root): Target) {
     let location = root.join("text");
     file_system.put_if_absent(&location, b"one").unwrap();
     let file = file_system.input(file_system.list(&root).unwrap().remove(0));
     file.verify_unchanged().unwrap();
     file_system.delete(&location).unwrap();
+    // HDFS tells versions apart by their milliseconds.
+    std::thread::sleep(std::time::Duration::from_millis(2));
     file_system.put_if_absent(&location, b"two").unwrap();
     assert!(matches!(file.verify_unchanged(), Err(Error::Changed(_))));
     assert!(matches!(file.read_range(0..3), Err(Error::Changed(_))));
 }
 
-#[test]
-#[ignore = "needs S3: run it under `cargo xtask services`"]
-fn of_many_writers_of_a_checkpoint_file_one_succeeds() {
-    let Target(file_system, root) = new_folder();
+pub(crate) fn of_many_writers_of_a_checkpoint_file_one_succeeds(Target(file_system, root): Target) {
     let (storage, manifest) = (file_system.checkpoint_storage(), format!("{root}/chk-1/manifest"));
     assert_eq!(storage.read(&manifest).unwrap(), None);
     let create = |writer: u8| storage.create(&manifest, &[Bytes::from("by "), vec![writer].into()]).unwrap();
@@ -92,22 +120,7 @@ fn of_many_writers_of_a_checkpoint_file_one_succeeds() {
     assert_eq!(storage.read(&manifest).unwrap(), None);
 }
 
-#[test]
-#[ignore = "needs S3: run it under `cargo xtask services`"]
-fn wrong_key_is_an_error_that_does_not_show_the_key() {
-    let mut settings = settings();
-    settings.set("s3.secret-key", "not-the-secret");
-    let error = FileSystem::new(&settings).list(&new_folder().1).unwrap_err().to_string();
-    assert!(
-        error.contains("s3://flott/") && error.contains("403") && !error.contains("not-the-secret"),
-        "{error}"
-    );
-}
-
-#[test]
-#[ignore = "needs S3: run it under `cargo xtask services`"]
-fn odd_characters_in_keys_are_signed_listed_and_copied() {
-    let Target(file_system, root) = new_folder();
+pub(crate) fn odd_characters_in_keys_are_signed_listed_and_copied(Target(file_system, root): Target) {
     let (first, second) = (root.join("a b+c%2F&<é>=?#/x y"), root.join("z 1+*(~)"));
     assert!(file_system.put_if_absent(&first, b"text").unwrap());
     assert_eq!(file_system.list(&root).unwrap()[0].location, first);
@@ -116,10 +129,7 @@ fn odd_characters_in_keys_are_signed_listed_and_copied() {
     assert_eq!(file_system.input(file_system.list(&root).unwrap().remove(0)).read_range(1..3).unwrap(), "ex");
 }
 
-#[test]
-#[ignore = "needs S3: run it under `cargo xtask services`"]
-fn a_segment_is_uploaded_in_parts_and_read_in_ranges() {
-    let Target(file_system, root) = new_folder();
+pub(crate) fn a_segment_is_uploaded_in_parts_and_read_in_ranges(Target(file_system, root): Target) {
     let (storage, name) = (file_system.checkpoint_storage(), format!("{root}/_shared/segment"));
     assert!(storage.open(&name).unwrap().is_none());
     storage.upload(&name, &|write| (0..20).try_for_each(|n| write(&vec![n; 1 << 20]))).unwrap();
@@ -128,10 +138,7 @@ fn a_segment_is_uploaded_in_parts_and_read_in_ranges() {
     assert_eq!((file.size(), bytes), (20 << 20, [16, 16, 17, 17]));
 }
 
-#[test]
-#[ignore = "needs S3: run it under `cargo xtask services`"]
-fn a_large_checkpoint_file_is_created_once() {
-    let Target(file_system, root) = new_folder();
+pub(crate) fn a_large_checkpoint_file_is_created_once(Target(file_system, root): Target) {
     let (storage, file) = (file_system.checkpoint_storage(), format!("{root}/chk-1/worker"));
     let chunks: Vec<Bytes> = (0..13).map(|n| vec![n; 5 << 20].into()).collect();
     assert!(storage.create(&file, &chunks).unwrap());

@@ -17,7 +17,7 @@ pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> InputFile {
 
 pub(crate) fn plan(files: &[InputFile], parallelism: usize, options: &TextOptions) -> Vec<FileSplit> {
     let parallelism = NonZeroUsize::new(parallelism).unwrap();
-    plan_splits(files, parallelism, 0, |file| is_splittable_text(file, options)).unwrap()
+    plan_splits(files, &Default::default(), parallelism, 0, |file| is_splittable_text(file, options)).unwrap()
 }
 
 pub(crate) fn read_split(split: &FileSplit, delimiter: &str, options: &TextOptions) -> Result<Vec<String>> {

@@ -75,7 +75,7 @@ fn file_of_version(storage: &Storage, table: &Location, version: u64) -> Result<
 /// Readers probe onward from the hint or list the folder, so a failure here loses nothing.
 fn write_hint(storage: &Storage, table: &Location, version: u64) {
     let (files, hint) = (&storage.file_system, table.join(VERSION_HINT));
-    let draft = if hint.is_remote() {
+    let draft = if hint.is_in_object_store() {
         hint.clone()
     } else {
         table.join(&format!("metadata/.{}", uuid::Uuid::new_v4()))
@@ -128,7 +128,7 @@ impl Catalog for Hadoop {
         let mut databases = Vec::new();
         for (name, folder) in self.folders_in(&self.warehouse.0)? {
             // Some S3 servers go on listing a folder for a while after its last file has gone.
-            if !folder.is_remote() || self.holds_a_file(&folder)? {
+            if !folder.is_in_object_store() || self.holds_a_file(&folder)? {
                 databases.push(name);
             }
         }
@@ -138,7 +138,7 @@ impl Catalog for Hadoop {
     fn create_database(&self, database: &str) -> Result<()> {
         let (files, folder) =
             (&self.storage.file_system, Location::parse(&self.warehouse.database(database)?)?);
-        Ok(if folder.is_remote() {
+        Ok(if folder.is_in_object_store() {
             files.touch(&folder.join(DATABASE_MARKER))
         } else {
             files.create_folder(&folder)

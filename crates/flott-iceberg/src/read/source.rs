@@ -1,8 +1,9 @@
 //! A table as a source of the runtime: finds combined tasks, at first and as snapshots come.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use flott_runtime::{Endpoint, Error, Result, Source, SourceBehaviour, Task, log};
+use flott_files::BlockMap;
+use flott_runtime::{Endpoint, Error, Result, Source, SourceBehaviour, Task, lock, log};
 use flott_table::ChangeBatch;
 use flott_table::connector::{Predicate, ScanSource, TableStatistics};
 use iceberg::spec::{Operation, Snapshot, TableMetadata};
@@ -17,6 +18,7 @@ use super::split_reader::TaskReader;
 use super::task::CombinedTask;
 use crate::Table;
 use crate::layout::default_if_absent;
+use crate::storage::Storage;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Split {
@@ -59,6 +61,9 @@ pub(super) struct Planned {
 
 pub(super) struct TableScan {
     query: Arc<Query>,
+    blocks: BlockMap,
+    /// The storage of the table as it was last planned, which tells where its files are.
+    storage: Mutex<Storage>,
 }
 
 struct Plan {
@@ -71,7 +76,7 @@ struct Plan {
 
 impl TableScan {
     pub(super) fn new(query: Query) -> Self {
-        Self { query: Arc::new(query) }
+        Self { query: Arc::new(query), blocks: BlockMap::default(), storage: Mutex::default() }
     }
 
     /// What comes after `earlier`, or from the start.
@@ -109,6 +114,7 @@ impl TableScan {
         let (files, figures, is_cut_short) =
             self.list(&table, &bound, span)?.ok_or_else(|| Error::internal("a plan's snapshots are gone"))?;
         plan.splits = self.combine(&files, &table, parallelism);
+        self.locate_blocks(&plan.splits, &table)?;
         if is_cut_short || figures.has_pruned() {
             resume::note_pruning(&mut plan.splits, span, &files, &self.query, &bound)?;
         }
@@ -185,6 +191,13 @@ impl TableScan {
             .collect()
     }
 
+    fn locate_blocks(&self, splits: &[Split], table: &Table) -> Result<()> {
+        let tasks = splits.iter().flat_map(|split| &split.task.tasks);
+        let files: Vec<_> = tasks.filter_map(|task| table.storage.locate(&task.file.path).ok()).collect();
+        lock(&self.storage).clone_from(&table.storage);
+        Ok(table.storage.file_system.locate_blocks(&files, &self.blocks)?)
+    }
+
     /// The table that a checkpoint has begun to read. Unlike a plan, it never creates one.
     fn table_to_resume(&self) -> Result<Table> {
         let loader = &self.query.table.loader;
@@ -206,6 +219,7 @@ impl TableScan {
             })?;
         }
         resume::check_files(splits, &table)?;
+        self.locate_blocks(splits, &table)?;
         resume::check_pruning(splits, &self.query, &bound, |span| {
             Ok(self.list(&table, &bound, span)?.map(|(files, ..)| files))
         })
@@ -348,6 +362,14 @@ impl Source for TableScan {
             (Some(cursor), None) => cursor.to_string(),
             (None, file) => file.unwrap_or_else(|| "nothing left".to_owned()),
         }
+    }
+
+    fn preferred_hosts(&self, split: &Split) -> Vec<String> {
+        let storage = lock(&self.storage);
+        let tasks = split.task.tasks.iter();
+        let parts: Vec<_> =
+            tasks.filter_map(|task| Some((storage.locate(&task.file.path).ok()?, &task.bytes))).collect();
+        self.blocks.hosts(parts.iter().map(|(file, bytes)| (file, *bytes)))
     }
 
     fn remaining(&self, split: &Split) -> u64 {

@@ -8,8 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use flott_files::{FileStatus, FileSystem, InputFile, Location, OutputFile, S3Delegation};
-use flott_runtime::access::{Purpose, check_path};
-use flott_runtime::{Error, Result, Settings};
+use flott_runtime::{Result, Settings};
 
 use self::relocation::Relocation;
 
@@ -24,7 +23,7 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
-    /// Takes the S3 options from a catalog's `properties`, and those that it lacks from a job's `settings`.
+    /// Takes the stores' options from a catalog's `properties`, and those that it lacks from a job's `settings`.
     pub(crate) fn new(settings: &Settings, properties: &Properties) -> Self {
         Self::layered(settings, [properties])
     }
@@ -103,28 +102,16 @@ impl Storage {
 
     /// Removes a folder with all that it holds. Links in it are not followed.
     pub(crate) fn delete_folder(&self, folder: &Location) -> Result<()> {
-        match folder {
-            Location::Local(path) => {
-                match check_path(path, Purpose::Data).and_then(|()| std::fs::remove_dir_all(path)) {
-                    Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-                        Err(Error::io(format_args!("cannot remove {folder}"), cause))
-                    }
-                    _ => Ok(()),
-                }
-            }
-            Location::S3 { .. } => Ok(self
-                .file_system
-                .list_all(folder)?
-                .iter()
-                .try_for_each(|file| self.file_system.delete(&file.location))?),
-        }
+        Ok(self.file_system.delete_folder(folder)?)
     }
 }
 
 /// To Iceberg's `S3FileIO`, all after the bucket's slash is the key, even if it starts with another slash.
 fn as_recorded(path: &str) -> Result<Location> {
     let mut location = Location::parse(path)?;
-    if let (Location::S3 { key, .. }, Some(recorded)) = (&mut location, path.splitn(4, '/').nth(3)) {
+    if let (Location::Remote { root, key }, Some(recorded)) = (&mut location, path.splitn(4, '/').nth(3))
+        && root.starts_with("s3:")
+    {
         recorded.trim_end_matches('/').clone_into(key);
     }
     Ok(location)
@@ -133,8 +120,8 @@ fn as_recorded(path: &str) -> Result<Location> {
 /// Where Hadoop's file system has put a file whose recorded key starts with a slash.
 fn without_first_slashes(location: &Location) -> Option<Location> {
     match location {
-        Location::S3 { bucket, key } if key.starts_with('/') => {
-            Some(Location::S3 { bucket: bucket.clone(), key: key.trim_start_matches('/').to_owned() })
+        Location::Remote { root, key } if key.starts_with('/') => {
+            Some(Location::Remote { root: root.clone(), key: key.trim_start_matches('/').to_owned() })
         }
         _ => None,
     }

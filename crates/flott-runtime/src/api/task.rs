@@ -97,6 +97,17 @@ impl Task {
         self.counters.get(name, None)
     }
 
+    /// Adds to the counters of [`SPLIT_ASSIGNMENTS`](crate::status::SPLIT_ASSIGNMENTS), which only sources with hosts have.
+    #[doc(hidden)]
+    pub fn count_assignments(&self, counts: [u64; 2]) {
+        if counts != [0; 2] {
+            crate::status::SPLIT_ASSIGNMENTS
+                .iter()
+                .zip(counts)
+                .for_each(|(name, count)| self.counter(name).add(count));
+        }
+    }
+
     /// Has `read` give gauges whenever the job is looked at. It is called on other threads, and must not block.
     pub fn gauges(&self, read: impl Fn(&mut GaugeValues) + Send + 'static) -> GaugeGuard {
         self.counters.gauges.register(Box::new(read))

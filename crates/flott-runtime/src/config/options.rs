@@ -285,6 +285,15 @@ impl JobOptions {
         self.cluster.as_ref().map_or(1, |cluster| cluster.hosts.len())
     }
 
+    /// The name of each one's machine.
+    pub fn hosts(&self) -> Vec<String> {
+        let name_of = |address: &String| address.rsplit_once(':').map_or("", |(name, _)| name).to_owned();
+        match &self.cluster {
+            Some(cluster) => cluster.hosts.iter().map(name_of).collect(),
+            None => vec![rustix::system::uname().nodename().to_string_lossy().into_owned()],
+        }
+    }
+
     /// Which of them this is, from 0.
     pub fn process(&self) -> usize {
         self.cluster.as_ref().map_or(0, |cluster| cluster.process)

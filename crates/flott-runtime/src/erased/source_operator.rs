@@ -143,7 +143,8 @@ impl<S: Source + ?Sized> SourceOperator<S> {
             inbox.borrow_mut().pop_front_if(|order| !matches!(order, SourceOrder::Checkpoint))
         {
             match order {
-                SourceOrder::Read { splits, waiting } => {
+                SourceOrder::Read { splits, waiting, assignments } => {
+                    self.task.count_assignments(assignments);
                     splits.into_iter().try_for_each(|split| self.take_split(split))?;
                     self.limits.waiting = waiting;
                     (self.asked, self.empty_since, self.reported) = (false, None, None);

@@ -68,6 +68,8 @@ pub(crate) enum SourceOrder {
     Read {
         splits: Vec<StoredSplit>,
         waiting: i64,
+        /// How many of them are local to the worker, and how many to others.
+        assignments: [u64; 2],
     },
     NoMoreSplits,
     Limits(Limits),

@@ -16,6 +16,7 @@ use crate::message::{Limits, Order, SPLITS, SourceOrder, StoredSplit, WAITING_SP
 use crate::prepared::PreparedJob;
 use crate::state::stored::{Restored, RestoredOperator, StateKind, StoredState, decode_all};
 use crate::status::waits::Waits;
+use crate::util::same_host;
 use crate::{Block, END_OF_TIME, Endpoint, Error, ErrorKind, NO_TIME, NodeId, Result, SourceBehaviour, keys};
 
 const DISCOVERED: &str = "discovered";
@@ -49,6 +50,8 @@ struct SplitPool {
     waiting: VecDeque<(StoredSplit, Vec<String>)>,
     /// For each [sequence](crate::Source::sequence), the subtask that reads it, once its first split is out.
     readers: HashMap<u64, Option<usize>>,
+    /// What the cluster calls each process's machine.
+    process_hosts: Vec<String>,
     /// Whether any split has had preferred hosts.
     has_hosts: bool,
     /// The splits that follow another of their sequence, in order. They go to its reader unasked.
@@ -94,6 +97,7 @@ impl Sources {
                 is_catching_up: false,
                 waiting: VecDeque::new(),
                 readers: HashMap::new(),
+                process_hosts: job.options.hosts(),
                 has_hosts: false,
                 followers: BTreeMap::new(),
                 advanced: Vec::new(),
@@ -391,8 +395,13 @@ impl SplitPool {
 
     fn hand_out(&mut self, send: Send<'_>) -> Result<()> {
         let mut shares = BTreeMap::<usize, Vec<StoredSplit>>::new();
-        while let Some((subtask, place)) = self.next_assignment() {
-            let Some((split, _)) = self.waiting.remove(place) else { break };
+        let mut assignments = BTreeMap::<usize, [u64; 2]>::new();
+        while let Some((asker, place)) = self.next_assignment() {
+            let Some((split, hosts)) = self.waiting.remove(place) else { break };
+            let subtask = asker.0;
+            if !hosts.is_empty() {
+                assignments.entry(subtask).or_default()[usize::from(!self.is_among(&hosts, &asker))] += 1;
+            }
             if let Some(sequence) = self.source.sequence(&split)? {
                 self.readers.insert(sequence, Some(subtask));
                 self.advanced.push(sequence);
@@ -410,7 +419,8 @@ impl SplitPool {
         for (subtask, splits) in shares {
             self.requests.retain(|(asker, _)| *asker != subtask);
             self.lowest[subtask] = splits.iter().map(|split| split.holds).chain(self.lowest[subtask]).min();
-            send(subtask, Order::Source(self.node, SourceOrder::Read { splits, waiting }));
+            let assignments = assignments.remove(&subtask).unwrap_or_default();
+            send(subtask, Order::Source(self.node, SourceOrder::Read { splits, waiting, assignments }));
         }
         Ok(())
     }
@@ -428,30 +438,33 @@ impl SplitPool {
         }
     }
 
+    /// Whether a subtask's machine is one of `hosts`, by its own name or by the cluster's for it.
+    fn is_among(&self, hosts: &[String], (subtask, own_name): &(usize, String)) -> bool {
+        let given_name = &self.process_hosts[subtask % self.process_hosts.len()];
+        hosts.iter().any(|host| same_host(host, own_name) || same_host(host, given_name))
+    }
+
     /// Who gets a split next, and that split's place in the queue.
-    fn next_assignment(&mut self) -> Option<(usize, usize)> {
+    fn next_assignment(&mut self) -> Option<((usize, String), usize)> {
         let earliest = self.waiting.front()?.0.holds;
         if !self.behaviour.on_demand {
             self.turn += 1;
-            return Some(((self.turn - 1) % self.lowest.len(), 0));
+            return Some((((self.turn - 1) % self.lowest.len(), String::new()), 0));
         }
         if self.requests.is_empty() || !self.has_hosts {
-            return Some((self.requests.pop_front()?.0, 0));
+            return Some((self.requests.pop_front()?, 0));
         }
         // Locality never outranks event time: the split that holds the watermark must be read.
         let eligible =
             self.waiting.iter().take(LOCALITY_REACH).take_while(|(split, _)| split.holds == earliest);
         let mut preferring = eligible.clone().enumerate().filter(|(_, (_, hosts))| !hosts.is_empty());
         let local = preferring.find_map(|(place, (_, hosts))| {
-            let asker = self
-                .requests
-                .iter()
-                .position(|(_, host)| hosts.iter().any(|preferred| same_host(preferred, host)))?;
+            let asker = self.requests.iter().position(|asker| self.is_among(hosts, asker))?;
             Some((asker, place))
         });
         let (asker, place) = local
             .unwrap_or_else(|| (0, eligible.clone().position(|(_, hosts)| hosts.is_empty()).unwrap_or(0)));
-        Some((self.requests.remove(asker)?.0, place))
+        Some((self.requests.remove(asker)?, place))
     }
 
     /// The lowest watermark of the splits that are waiting or being read.
@@ -477,13 +490,4 @@ impl SplitPool {
         }
         (self.limits, self.exhausted) = (Some(limits), exhausted);
     }
-}
-
-/// Compares names without their domains, as Flink does.
-fn same_host(a: &str, b: &str) -> bool {
-    let short = |host: &str| match host.parse::<std::net::IpAddr>() {
-        Ok(_) => host.to_owned(),
-        Err(_) => host.split('.').next().unwrap_or(host).to_lowercase(),
-    };
-    short(a) == short(b)
 }

@@ -33,7 +33,6 @@ impl PreparedJob {
                 idle_timeout: behaviour.and_then(|behaviour| behaviour.idle_timeout),
             }
         });
-        let name_of = |address: &String| address.rsplit_once(':').map_or("", |(name, _)| name).to_owned();
         JobLayout {
             id: options.id.clone().unwrap_or_else(|| crate::ids::random_id() + &crate::ids::random_id()),
             name: options.name.clone(),
@@ -42,10 +41,7 @@ impl PreparedJob {
             batch: graph.all_or_nothing,
             parallelism: options.parallelism,
             workers: self.placement.workers(),
-            hosts: match &options.cluster {
-                Some(cluster) => cluster.hosts.iter().map(name_of).collect(),
-                None => vec![rustix::system::uname().nodename().to_string_lossy().into_owned()],
-            },
+            hosts: options.hosts(),
             process: options.process(),
             checkpoint_interval: self.checkpoint_interval(),
             checkpoints_retained: options.checkpoints.retained,

@@ -34,6 +34,8 @@ pub const WORK_TOTAL: &str = "workTotal";
 pub const WORK_DONE: &str = "workDone";
 /// The counter of the records that a source read, if they are not those that it emits.
 pub const RECORDS_SCANNED: &str = "numRecordsScanned";
+/// The counters of the splits that prefer some hosts, and were given to a worker on one of those or on another.
+pub const SPLIT_ASSIGNMENTS: [&str; 2] = ["numLocalSplitAssignments", "numRemoteSplitAssignments"];
 /// The gauge of the records that wait outside a source.
 pub const PENDING_RECORDS: &str = "pendingRecords";
 /// The metric of how old a source's last record was when it left. The runtime works it out, unless the source counts it.

@@ -176,7 +176,7 @@ impl SessionState {
             },
             batch,
             parallelism: options.parallelism(),
-            processes: options.processes(),
+            hosts: options.hosts(),
             connectors: self.connectors.with_catalogs(self.catalog.views()),
             result: None,
             user_functions: self.functions.clone(),

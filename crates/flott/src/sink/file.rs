@@ -22,7 +22,7 @@ pub struct FileSink {
 }
 
 impl FileSink {
-    /// Adds files to a folder on disk, or under an `s3://` URL.
+    /// Adds files to a folder on disk, or under a URL such as `s3://…` or `hdfs://…`.
     pub fn new(folder: impl AsRef<Path>) -> Self {
         Self { folder: folder.as_ref().to_owned(), options: RollingOptions::default() }
     }

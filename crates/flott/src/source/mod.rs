@@ -118,7 +118,7 @@ impl Environment {
         self.from_source(NumberSequence(range), WatermarkStrategy::no_watermarks(), NAME)
     }
 
-    /// The lines of a file, or of all files in a folder, on disk or under an `s3://` URL.
+    /// The lines of a file, or of all files in a folder, on disk or under a URL such as `s3://…` or `hdfs://…`.
     ///
     /// Large files are cut into splits that all workers read. Compressed files are known by their extension.
     ///

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use flott_io::aws::{AwsIdentity, AwsKeys};
 use flott_io::{RetryPolicy, reactor};
 use flott_runtime::{ErrorKind, lock};
 use object_store::aws::{AwsAuthorizer, AwsCredential};
@@ -12,21 +13,21 @@ use reqwest::{Client, Method, Url};
 use tokio::task::JoinHandle;
 use url::Position;
 
-use super::credentials::S3Identity;
+use super::credentials;
 use super::endpoint::{BucketEndpoint, as_region};
 use super::object_headers::{ObjectHeaders, md5};
 use super::options::BucketOptions;
 use super::request::{RequestError, S3Reply, S3Request};
 use super::transport;
-use crate::{Location, Result, S3Delegation, S3Keys, SignableRequest};
+use crate::{Location, Result, S3Delegation, SignableRequest};
 
 const REPEATS: usize = 12;
 /// How long after its first failure a request is repeated.
-pub(super) const REPEAT_PERIOD: Duration = Duration::from_secs(60);
+const REPEAT_PERIOD: Duration = Duration::from_secs(60);
 /// A request whose attempts are long is repeated this often, whatever the time.
 const LONG_REPEATS: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 const TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
 
@@ -40,7 +41,8 @@ pub(super) struct Bucket {
     endpoint: BucketEndpoint,
     /// The options' region, until S3 names another.
     region: Mutex<String>,
-    identity: S3Identity,
+    /// `None` if requests go unsigned.
+    identity: Option<AwsIdentity>,
     delegation: Option<Arc<dyn S3Delegation>>,
     client: Client,
     requester_pays: bool,
@@ -66,7 +68,7 @@ impl Bucket {
         if let Some(option) = signing.filter(|option| option.value.eq_ignore_ascii_case("true")) {
             return Err(option.unsupported("only a REST catalog can sign requests"));
         }
-        let region = options.parsed("region", "a region such as eu-west-1", as_region)?;
+        let region = credentials::region(options)?;
         let timeout = options.duration("socket.timeout")?.unwrap_or(TIMEOUT);
         Ok(Self {
             name: name.to_owned(),
@@ -74,7 +76,7 @@ impl Bucket {
             may_delete,
             endpoint: BucketEndpoint::new(name, options)?,
             region: Mutex::new(region.unwrap_or_else(|| "us-east-1".to_owned())),
-            identity: S3Identity::new(options)?,
+            identity: credentials::identity(options)?,
             delegation,
             client: transport::client(options)?,
             requester_pays: options.is_on("requester.pays.enabled")?,
@@ -92,7 +94,7 @@ impl Bucket {
     }
 
     pub(super) fn location(&self, key: &str) -> Location {
-        Location::S3 { bucket: self.name.clone(), key: key.to_owned() }
+        Location::Remote { root: format!("s3://{}", self.name), key: key.to_owned() }
     }
 
     pub(super) fn send(self: &Arc<Self>, request: S3Request) -> Result<S3Reply, RequestError> {
@@ -112,7 +114,7 @@ impl Bucket {
         }
     }
 
-    async fn persist(&self, mut request: S3Request) -> Result<S3Reply, RequestError> {
+    pub(super) async fn persist(&self, mut request: S3Request) -> Result<S3Reply, RequestError> {
         if self.requester_pays {
             request = request.header("x-amz-request-payer", "requester");
         }
@@ -123,10 +125,10 @@ impl Bucket {
         let (mut pauses, mut stalls) = (self.retries.pauses(), 0);
         let (mut rejected, mut has_renewed, mut has_moved) = (None, false, false);
         loop {
-            let (region, mut granted) = (lock(&self.region).clone(), None);
+            let (region, mut used) = (lock(&self.region).clone(), None);
             let attempt = async {
                 let signed;
-                (signed, granted) = self.sign(&request, &region, rejected.take()).await?;
+                (signed, used) = self.sign(&request, &region, rejected.take()).await?;
                 transport::exchange(&self.client, signed, &request, self.timeout * 2_u32.pow(stalls)).await
             };
             let outcome = attempt.await;
@@ -142,10 +144,10 @@ impl Bucket {
             };
             // The reply to a `HEAD` has no code that would tell of expired keys.
             if matches!(failure, RequestError::Refused { status: 400 | 401 | 403, .. })
-                && granted.is_some()
                 && !has_renewed
+                && self.may_renew(used.as_ref()).await
             {
-                (rejected, has_renewed) = (granted, true);
+                (rejected, has_renewed) = (used, true);
                 continue;
             }
             stalls += u32::from(matches!(failure, RequestError::Stalled { .. }));
@@ -156,13 +158,23 @@ impl Bucket {
         }
     }
 
-    /// Also returns the keys, if the delegation granted them.
+    /// Whether other keys than those that were just refused may be had.
+    async fn may_renew(&self, refused: Option<&AwsKeys>) -> bool {
+        let Some(refused) = refused else { return false };
+        let is_renewable = match &self.identity {
+            Some(identity) => identity.forget(refused).await,
+            None => false,
+        };
+        is_renewable || self.delegation.is_some()
+    }
+
+    /// Also returns the keys.
     async fn sign(
         &self,
         request: &S3Request,
         region: &str,
-        rejected: Option<S3Keys>,
-    ) -> Result<(SignableRequest, Option<S3Keys>), RequestError> {
+        rejected: Option<AwsKeys>,
+    ) -> Result<(SignableRequest, Option<AwsKeys>), RequestError> {
         let url = Url::parse(&(self.endpoint.address(&self.name, region) + &request.path_and_query()));
         let url =
             url.map_err(|cause| RequestError::Unsendable(format!("the address is not valid: {cause}")))?;
@@ -190,15 +202,18 @@ impl Bucket {
                 return Ok((signable, None));
             }
         }
-        let keys = if granted.is_some() { granted.clone() } else { self.identity.keys(region).await? };
-        if let Some(keys) = keys {
+        let keys = match (granted, &self.identity) {
+            (None, Some(identity)) => Some(identity.keys(region).await.map_err(RequestError::Unsendable)?),
+            (granted, _) => granted,
+        };
+        if let Some(keys) = keys.clone() {
             sign_with(keys, &mut signable, request)?;
         }
-        Ok((signable, granted))
+        Ok((signable, keys))
     }
 }
 
-fn sign_with(keys: S3Keys, signable: &mut SignableRequest, request: &S3Request) -> Result<(), RequestError> {
+fn sign_with(keys: AwsKeys, signable: &mut SignableRequest, request: &S3Request) -> Result<(), RequestError> {
     // The signer panics on what cannot be a header.
     let token = keys.token.map(|token| token.expose().clone());
     if token.iter().chain([&keys.id]).any(|text| HeaderValue::try_from(text).is_err()) {

@@ -1,119 +1,141 @@
 //! In whose name a request is made.
 
-use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use flott_runtime::lock;
-use object_store::aws::{AmazonS3Builder, AwsCredential, AwsCredentialProvider};
-use object_store::{BackoffConfig, RetryConfig};
+use flott_io::aws::{AssumedRole, AwsIdentity, AwsKeys, KeySource};
 
+use super::endpoint::{as_region, with_scheme};
 use super::options::{BucketOptions, S3Option};
-use super::request::RequestError;
-use crate::{Error, Result, S3Keys};
+use crate::{Error, Result};
 
 /// Words in the names of those Java providers that look where flott looks anyway.
-const USUAL_PROVIDERS: [&str; 9] = [
+const USUAL_PROVIDERS: [&str; 11] = [
     "Anonymous",
+    "AssumedRole",
     "Container",
     "Default",
     "EnvironmentVariable",
     "IAMInstance",
     "InstanceProfile",
+    "Profile",
     "SimpleAWS",
     "TemporaryAWS",
     "WebIdentity",
 ];
 
-/// The identity that the options give.
-pub(super) enum S3Identity {
-    Anonymous,
-    Keys(S3Keys),
-    /// Of the pod, the container or the instance.
-    Role,
+/// The identity that the options give. `None` if requests go unsigned.
+pub(super) fn identity(options: &BucketOptions) -> Result<Option<AwsIdentity>> {
+    let Some((source, is_catalogs)) = key_source(options)? else { return Ok(None) };
+    // A catalog with keys of its own has nothing to do with the job's role.
+    let arn = options.get("role.arn").filter(|arn| arn.is_catalogs || !is_catalogs);
+    // To Hadoop, the role counts only with its provider.
+    let has_other_provider = |arn: &S3Option| {
+        arn.key.ends_with("assumed.role.arn")
+            && options
+                .get("credentials.provider")
+                .is_some_and(|provider| !provider.value.contains("AssumedRole"))
+    };
+    let role = arn.filter(|arn| !has_other_provider(arn)).map(|arn| assumed_role(&arn.value, options));
+    let wants_role = ["credentials.provider", "client.factory"].iter().filter_map(|name| options.get(name));
+    match wants_role
+        .filter(|option| option.is_catalogs || !is_catalogs)
+        .find(|option| option.value.contains("Assume"))
+    {
+        Some(option) if role.is_none() => {
+            Err(Error::Invalid(format!("'{}' asks for a role, and none is named", option.key)))
+        }
+        _ => Ok(Some(AwsIdentity::new(source, role.transpose()?))),
+    }
 }
 
-impl S3Identity {
-    /// The strongest layer that has any of the keys decides. A weaker one only fills in an id or a secret that
-    /// is missing, and only if it does not describe another identity.
-    pub(super) fn new(options: &BucketOptions) -> Result<Self> {
-        let (mut found, mut may_be_anonymous) = ([None::<&S3Option>; 3], false);
-        for layer in &options.0 {
-            let is_undecided = found.iter().all(Option::is_none);
-            if is_undecided && layer.contains_key("skip.signature") && options.is_on("skip.signature")? {
-                return Ok(Self::Anonymous);
-            }
-            if let Some(provider) = layer.get("credentials.provider").filter(|_| is_undecided) {
-                let is_usual = |class: &str| USUAL_PROVIDERS.iter().any(|word| class.contains(word));
-                let classes: Vec<_> =
-                    provider.value.split(',').filter(|class| !class.trim().is_empty()).collect();
-                match classes.first() {
-                    Some(first) if first.contains("Anonymous") => return Ok(Self::Anonymous),
-                    _ if classes.iter().all(|class| is_usual(class)) => {}
-                    _ => {
-                        return Err(
-                            provider.unsupported("flott takes keys from settings, variables or a role")
-                        );
-                    }
+fn assumed_role(arn: &str, options: &BucketOptions) -> Result<AssumedRole> {
+    if let Some(provider) = options.get("assumed.role.credentials.provider") {
+        providers(provider)?;
+    }
+    let text = |name| options.get(name).map(|option| option.value.clone());
+    let seconds = |text: &str| text.parse().ok().map(Duration::from_secs);
+    let tags = options.all().into_iter().filter_map(|(name, option)| {
+        Some((name.strip_prefix("client.assume-role.tags.")?.to_owned(), option.value.clone()))
+    });
+    Ok(AssumedRole {
+        arn: arn.to_owned(),
+        session_name: text("role.session.name"),
+        external_id: text("role.external.id").map(Into::into),
+        duration: options.parsed("role.duration", "a duration", |text| {
+            seconds(text).or_else(|| flott_runtime::parse_duration(text))
+        })?,
+        policy: text("assumed.role.policy"),
+        tags: tags.collect(),
+        region: options.parsed("role.region", "a region such as eu-west-1", as_region)?,
+        endpoint: text("assumed.role.sts.endpoint").map(|address| with_scheme(&address, "https")),
+    })
+}
+
+/// The simple names of the Java classes that an option lists.
+fn providers(option: &S3Option) -> Result<Vec<&str>> {
+    let classes = option.value.split(',').filter_map(|class| class.trim().rsplit('.').next());
+    let classes: Vec<_> = classes.filter(|class| !class.is_empty()).collect();
+    match classes.iter().all(|class| USUAL_PROVIDERS.iter().any(|word| class.contains(word))) {
+        true => Ok(classes),
+        false => Err(option.unsupported("flott takes keys from settings, variables, a profile or a role")),
+    }
+}
+
+/// Also says whether a catalog has named it.
+///
+/// The strongest layer that has a profile or any of the keys decides. A weaker one only fills in an id or a secret
+/// that is missing, and only if it does not describe another identity.
+fn key_source(options: &BucketOptions) -> Result<Option<(KeySource, bool)>> {
+    let (mut found, mut may_be_anonymous) = ([None::<&S3Option>; 3], false);
+    for layer in &options.0 {
+        let is_undecided = found.iter().all(Option::is_none);
+        let own = ["access.key", "secret.key", "session.token"].map(|name| layer.get(name));
+        if is_undecided && layer.contains_key("skip.signature") && options.is_on("skip.signature")? {
+            return Ok(None);
+        }
+        let mut profile =
+            layer.get("profile").filter(|_| own[0].is_none()).map(|name| (name.value.clone(), name));
+        if let Some(provider) = layer.get("credentials.provider").filter(|_| is_undecided) {
+            let classes = providers(provider)?;
+            match classes[..] {
+                [first, ..] if first.contains("Anonymous") => return Ok(None),
+                [only] if only.starts_with("Profile") => {
+                    let name = options.get("profile").map(|name| name.value.clone());
+                    let name = name.or_else(|| std::env::var("AWS_PROFILE").ok());
+                    profile = Some((name.unwrap_or_else(|| "default".to_owned()), provider));
                 }
-                may_be_anonymous |= provider.value.contains("Anonymous");
-            }
-            let own = ["access.key", "secret.key", "session.token"].map(|name| layer.get(name));
-            let differs = |(ours, theirs): (&Option<&S3Option>, Option<&S3Option>)| {
-                ours.zip(theirs).is_some_and(|(ours, theirs)| ours.value != theirs.value)
-            };
-            if found.iter().zip(own).any(differs) {
-                break;
-            }
-            found = std::array::from_fn(|at| found[at].or(own[at]));
-            if let [Some(id), Some(secret), token] = found {
-                let (id, secret) = (id.value.clone(), secret.value.clone().into());
-                return Ok(Self::Keys(S3Keys {
-                    id,
-                    secret,
-                    token: token.map(|token| token.value.clone().into()),
-                }));
+                _ => may_be_anonymous |= provider.value.contains("Anonymous"),
             }
         }
-        match found.into_iter().flatten().next() {
-            Some(alone) => Err(Error::Invalid(format!(
-                "'{}' is given without the rest of its keys; give 's3.access-key' and 's3.secret-key' together",
-                alone.key
-            ))),
-            None if may_be_anonymous => Ok(Self::Anonymous),
-            None => Ok(Self::Role),
+        if let Some((name, option)) = profile.filter(|_| is_undecided) {
+            return Ok(Some((KeySource::Profile(name), option.is_catalogs)));
+        }
+        let differs = |(ours, theirs): (&Option<&S3Option>, Option<&S3Option>)| {
+            ours.zip(theirs).is_some_and(|(ours, theirs)| ours.value != theirs.value)
+        };
+        if found.iter().zip(own).any(differs) {
+            break;
+        }
+        found = std::array::from_fn(|at| found[at].or(own[at]));
+        if let [Some(id), Some(secret), token] = found {
+            let token = token.map(|token| token.value.clone().into());
+            let keys = AwsKeys { id: id.value.clone(), secret: secret.value.clone().into(), token };
+            return Ok(Some((KeySource::Keys(keys), id.is_catalogs)));
         }
     }
-
-    /// `None` if requests go unsigned.
-    pub(super) async fn keys(&self, region: &str) -> Result<Option<S3Keys>, RequestError> {
-        match self {
-            Self::Anonymous => Ok(None),
-            Self::Keys(keys) => Ok(Some(keys.clone())),
-            Self::Role => {
-                let found =
-                    async { role_provider(region)?.get_credential().await }.await.map_err(|cause| {
-                        RequestError::Unsendable(format!("no keys are given, and no role has any: {cause}"))
-                    })?;
-                let AwsCredential { key_id, secret_key, token } = &*found;
-                Ok(Some(S3Keys {
-                    id: key_id.clone(),
-                    secret: secret_key.clone().into(),
-                    token: token.clone().map(Into::into),
-                }))
-            }
-        }
+    match found.into_iter().flatten().next() {
+        Some(alone) => Err(Error::Invalid(format!(
+            "'{}' is given without the rest of its keys; give 's3.access-key' and 's3.secret-key' together",
+            alone.key
+        ))),
+        None => Ok((!may_be_anonymous).then_some((KeySource::Usual, false))),
     }
 }
 
-/// One for the process, as it keeps the role's keys until they are about to expire.
-fn role_provider(region: &str) -> object_store::Result<AwsCredentialProvider> {
-    static PROVIDER: Mutex<Option<AwsCredentialProvider>> = Mutex::new(None);
-    let mut provider = lock(&PROVIDER);
-    if let Some(provider) = &*provider {
-        return Ok(Arc::clone(provider));
-    }
-    let backoff = BackoffConfig { max_backoff: super::bucket::LONGEST_PAUSE, ..BackoffConfig::default() };
-    let retry =
-        RetryConfig { backoff, retry_timeout: super::bucket::REPEAT_PERIOD, ..RetryConfig::default() };
-    let builder = AmazonS3Builder::from_env().with_bucket_name("any").with_region(region).with_retry(retry);
-    Ok(Arc::clone(provider.insert(Arc::clone(builder.build()?.credentials()))))
+/// The region that the options, the variables or the profile name.
+pub(super) fn region(options: &BucketOptions) -> Result<Option<String>> {
+    let named = |name| options.parsed(name, "a region such as eu-west-1", as_region);
+    let profile = options.get("profile").map(|name| name.value.as_str());
+    let of_profile = || as_region(&flott_io::reactor::block_on(flott_io::aws::usual_region(profile))?);
+    Ok(named("region")?.or(named("role.region")?).or_else(of_profile))
 }

@@ -1,7 +1,4 @@
 //! Files and folders among a bucket's keys.
-//!
-//! S3 has no folders, so tools mark them with objects: `name/`, `name_$folder$`, or an empty `name`. None of
-//! these is a file.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,9 +9,9 @@ use reqwest::Method;
 
 use super::bucket::Bucket;
 use super::request::{RequestError, S3Reply, S3Request, child_text};
-use crate::{FileStatus, is_hidden};
+use crate::FileStatus;
+use crate::fs::markers::{MARKER_ENDING, files_among};
 
-const MARKER_ENDING: &str = "_$folder$";
 const FOLDER_TYPES: [&str; 3] = ["application/x-directory", "application/directory", "httpd/unix-directory"];
 
 type Result<T> = std::result::Result<T, RequestError>;
@@ -50,33 +47,14 @@ pub(super) fn files_below(
     folder: &str,
     accept: &dyn Fn(&str) -> bool,
 ) -> Result<Option<Vec<FileStatus>>> {
-    let mut objects = list(bucket, folder, None)?.objects;
+    let objects = list(bucket, folder, None)?.objects;
     if objects.is_empty() {
         return Ok((folder.is_empty() || is_marked(bucket, folder)).then(Vec::new));
     }
-    objects.sort_by(|a, b| a.0.cmp(&b.0));
-    let mut files = Vec::new();
-    for (path, status) in &objects {
-        let name = path.rsplit('/').next().unwrap_or_default();
-        if name.is_empty() || !path.split('/').all(|name| name.is_empty() || accept(name)) {
-            continue;
-        }
-        if status.size == 0 {
-            let inside = format!("{path}/");
-            let next = objects.get(objects.partition_point(|(other, _)| *other < inside));
-            if name.ends_with(MARKER_ENDING) || next.is_some_and(|(other, _)| other.starts_with(&inside)) {
-                continue;
-            }
-            // A listing has no content types. Most empty files have a name that spares the request.
-            let may_be_folder = !is_hidden(name) && (name.contains('=') || !name.contains('.'));
-            let key = prefix_of(folder) + path;
-            if may_be_folder && bucket.head(&key)?.is_none_or(|reply| tells_of_folder(&reply)) {
-                continue;
-            }
-        }
-        files.push(status.clone());
-    }
-    Ok(Some(files))
+    let is_file = |file: &FileStatus| {
+        Ok(bucket.head(file.location.key())?.is_some_and(|reply| !tells_of_folder(&reply)))
+    };
+    files_among(objects, accept, is_file).map(Some)
 }
 
 pub(super) fn names_in(bucket: &Arc<Bucket>, folder: &str) -> Result<Vec<String>> {

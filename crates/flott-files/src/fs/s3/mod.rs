@@ -1,6 +1,6 @@
 //! S3, by its REST interface.
 //!
-//! The `object_store` crate signs the requests and finds a role's keys. The requests themselves are made here,
+//! The `object_store` crate signs the requests. The requests themselves are made here,
 //! as its client cannot address a key with `//`, tell a folder's marker from a file, copy in parts, or leave the
 //! signing to a catalog, and takes some failed copies for done.
 
@@ -15,65 +15,58 @@ mod request;
 mod transport;
 mod upload;
 
-use std::collections::HashMap;
 use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use flott_runtime::{Settings, lock};
+use flott_io::aws::AwsIdentity;
 use reqwest::Method;
 
 use self::bucket::Bucket;
-use self::options::S3Options;
+use self::options::BucketOptions;
 use self::request::{RequestError, S3Request};
-use super::{FileStatus, FileSystem, OutputFile, Store};
+use super::options::StoreOptions;
+use super::{FileStatus, FileSystem, OutputFile, Store, Stores};
 use crate::{Error, Location, Result, S3Delegation};
 
-#[derive(Default)]
-pub(super) struct S3 {
-    options: S3Options,
-    delegation: Option<Arc<dyn S3Delegation>>,
-    buckets: Mutex<HashMap<String, Arc<Bucket>>>,
-}
+pub(super) struct S3(Arc<Bucket>);
 
 impl FileSystem {
-    /// Puts a catalog's or a table's S3 options, as Iceberg, Hadoop or Flink spell them, over those so far.
-    pub fn with_s3_options<'a>(&self, options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        self.with_s3(self.s3.options.clone().with_catalog(options), self.s3.delegation.clone())
-    }
-
     /// Lets `delegation` sign each request to S3, or give the keys for it.
     pub fn with_s3_delegation(&self, delegation: Arc<dyn S3Delegation>) -> Self {
-        self.with_s3(self.s3.options.clone(), Some(delegation))
+        let options = self.0.options.clone();
+        Self(Arc::new(Stores { options, delegation: Some(delegation), open: Mutex::default() }))
     }
 
-    fn with_s3(&self, options: S3Options, delegation: Option<Arc<dyn S3Delegation>>) -> Self {
-        Self { s3: Arc::new(S3 { options, delegation, buckets: Mutex::default() }) }
+    /// Who calls AWS's other services, such as Glue, and the region if one is named. As in Iceberg, the `client.*`
+    /// options and the environment count, and those of S3 do not.
+    pub fn aws_identity(&self) -> Result<(AwsIdentity, Option<String>)> {
+        let options = BucketOptions::of_clients(&self.0.options);
+        options.refuse_unsupported()?;
+        let identity = credentials::identity(&options)?;
+        let identity = identity
+            .ok_or_else(|| Error::Invalid("only S3 takes requests that are not signed".to_owned()))?;
+        Ok((identity, credentials::region(&options)?))
     }
 }
 
 impl S3 {
-    pub(super) fn new(settings: &Settings) -> Self {
-        Self { options: S3Options::of_job(settings), ..Self::default() }
+    pub(super) fn new(
+        bucket: &str,
+        options: &StoreOptions,
+        delegation: Option<Arc<dyn S3Delegation>>,
+    ) -> Result<Self> {
+        Ok(Self(Arc::new(Bucket::new(bucket, &BucketOptions::of_bucket(options, bucket), delegation)?)))
     }
 
     fn object<'a>(&self, location: &'a Location) -> Result<(Arc<Bucket>, &'a str)> {
-        let Location::S3 { bucket: name, key } = location else {
-            unreachable!("the file system picks the store by the location")
-        };
         // HTTP clients resolve these, and so would reach another object.
-        if key.split('/').any(|name| matches!(name, "." | "..")) {
+        if location.key().split('/').any(|name| matches!(name, "." | "..")) {
             return Err(Error::Invalid(format!(
                 "cannot use {location}: a key cannot have '.' or '..' as a name"
             )));
         }
-        let mut buckets = lock(&self.buckets);
-        if !buckets.contains_key(name) {
-            let bucket = Bucket::new(name, &self.options.for_bucket(name), self.delegation.clone());
-            let bucket = bucket.map_err(|cause| Error::Invalid(format!("cannot use {location}: {cause}")))?;
-            buckets.insert(name.clone(), Arc::new(bucket));
-        }
-        Ok((Arc::clone(&buckets[name]), key))
+        Ok((Arc::clone(&self.0), location.key()))
     }
 }
 
@@ -97,8 +90,9 @@ impl Store for S3 {
     }
 
     fn open(&self, file: &FileStatus, offset: u64, end: u64) -> Result<Box<dyn Read + Send>> {
-        let (bucket, key) = self.object(&file.location)?;
-        Ok(Box::new(download::Download::new(bucket, key, file, offset..end)))
+        let (bucket, shared) = (self.object(&file.location)?.0, Arc::new(file.clone()));
+        let fetch = move |range| download::fetch(Arc::clone(&bucket), Arc::clone(&shared), range);
+        Ok(super::download::download(file, offset..end, fetch))
     }
 
     fn create(&self, location: &Location) -> Result<Box<dyn OutputFile>> {
@@ -112,13 +106,13 @@ impl Store for S3 {
     }
 
     fn rename(&self, from: &Location, to: &Location) -> Result<()> {
-        let ((source, source_key), (target, target_key)) = (self.object(from)?, self.object(to)?);
+        let ((bucket, source_key), (_, target_key)) = (self.object(from)?, self.object(to)?);
         let size = self.status(from)?.ok_or_else(|| Error::NotFound(from.clone()))?.size;
-        match upload::copy((&source, source_key), (&target, target_key), size) {
+        match upload::copy(&bucket, source_key, target_key, size) {
             // Not every server says "not found" when the source of a copy is missing.
             Err(_) if matches!(self.status(from), Ok(None)) => Err(Error::NotFound(from.clone())),
             copied => copied
-                .and_then(|()| delete(&source, source_key))
+                .and_then(|()| delete(&bucket, source_key))
                 .map_err(|cause| Error::io("rename", from, cause)),
         }
     }

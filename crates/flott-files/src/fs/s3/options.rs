@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use flott_runtime::{Settings, parse_duration};
+use flott_runtime::parse_duration;
 
+use crate::fs::options::{StoreOptions, hadoop_name};
 use crate::{Error, Result};
 
-const HADOOP_PREFIXES: [&str; 3] = ["iceberg.hadoop.", "flink.hadoop.", "hadoop."];
 const S3_PREFIXES: [&str; 4] = ["s3.", "s3a.", "fs.s3a.", "presto.s3."];
 /// Iceberg's options for all of AWS's services.
 const CLIENT_PREFIXES: [&str; 2] = ["client.", "http-client."];
@@ -20,6 +20,12 @@ const ALIASES: &[(&str, &[&str])] = &[
     ("access.key", &["access.key.id"]),
     ("secret.key", &["secret.access.key"]),
     ("credentials.provider", &["aws.credentials.provider", "client.credentials.provider"]),
+    ("profile", &["auth.profile.name", "client.profile", "client.profile.name"]),
+    ("role.arn", &["assumed.role.arn", "assume.role.arn", "client.assume.role.arn", "iam.role"]),
+    ("role.duration", &["assumed.role.session.duration", "client.assume.role.timeout.sec"]),
+    ("role.external.id", &["assumed.role.external.id", "client.assume.role.external.id", "external.id"]),
+    ("role.region", &["assumed.role.sts.endpoint.region", "client.assume.role.region"]),
+    ("role.session.name", &["assumed.role.session.name", "client.assume.role.session.name"]),
     ("region", &["endpoint.region", "client.region"]),
     ("ssl.enabled", &["connection.ssl.enabled"]),
     ("sse.type", &["encryption.algorithm", "server.side.encryption.algorithm"]),
@@ -60,10 +66,7 @@ const VARIABLES: &[(&str, &str)] = &[
 /// The starts of options that would change who asks, where a request goes or how an object is kept, and what to
 /// say of each. They are harmless if `false`.
 const UNSUPPORTED: &[(&[&str], &str)] = &[
-    (
-        &["assumed.role.arn", "assume.role.arn", "client.assume.role.arn", "iam.role"],
-        "give the role's keys, or run under that role",
-    ),
+    (&["auth.profile.file"], "give the file as AWS_SHARED_CREDENTIALS_FILE"),
     (
         &["access.grants.enabled", "delegation.token.binding", "security.credential.provider.path"],
         "give the keys themselves",
@@ -83,10 +86,6 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
 const PROTECTIONS: [&str; 4] = ["sse.", "encryption.", "server.side.encryption", "acl."];
 const KNOWN_PROTECTIONS: [&str; 4] = ["sse.type", "sse.key", "sse.md5", "sse.enabled"];
 
-/// The layers above the environment, weakest first. The first is the job's.
-#[derive(Clone)]
-pub(super) struct S3Options(Vec<Vec<(String, String)>>);
-
 /// One option that has a value.
 pub(super) struct S3Option {
     /// As it was written.
@@ -100,29 +99,23 @@ pub(super) type OptionLayer = BTreeMap<String, S3Option>;
 /// The options that hold for one bucket, strongest layer first.
 pub(super) struct BucketOptions(pub(super) Vec<OptionLayer>);
 
-impl Default for S3Options {
-    fn default() -> Self {
-        Self(vec![Vec::new()])
-    }
-}
-
-impl S3Options {
-    pub(super) fn of_job(settings: &Settings) -> Self {
-        Self(vec![of_s3(settings.iter())])
+impl BucketOptions {
+    pub(super) fn of_bucket(options: &StoreOptions, bucket: &str) -> Self {
+        // Hadoop's `fs.s3a.bucket.NAME.*` win over the same for all buckets.
+        Self::new(options, &[&format!("bucket.{bucket}."), ""], |_| true)
     }
 
-    pub(super) fn with_catalog<'a>(mut self, options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        self.0.push(of_s3(options));
-        self
+    /// Those for all of AWS's services.
+    pub(super) fn of_clients(options: &StoreOptions) -> Self {
+        Self::new(options, &[""], |key| key.starts_with("client."))
     }
 
-    pub(super) fn for_bucket(&self, bucket: &str) -> BucketOptions {
-        let (mut layers, own_prefix) = (Vec::new(), format!("bucket.{bucket}."));
-        for (level, given) in self.0.iter().enumerate().rev() {
-            // Hadoop's `fs.s3a.bucket.NAME.*` win over the same for all buckets.
-            for prefix in [own_prefix.as_str(), ""] {
-                let options = given.iter().filter_map(|(key, value)| {
-                    let name = name_of(without_prefix(key)?.strip_prefix(prefix)?);
+    fn new(options: &StoreOptions, scopes: &[&str], counts: impl Fn(&str) -> bool) -> Self {
+        let mut layers = Vec::new();
+        for (level, given) in options.0.iter().enumerate().rev() {
+            for scope in scopes {
+                let options = given.iter().filter(|(key, _)| counts(key)).filter_map(|(key, value)| {
+                    let name = name_of(without_prefix(key)?.strip_prefix(scope)?);
                     Some((name, S3Option { key: key.clone(), value: value.clone(), is_catalogs: level > 0 }))
                 });
                 layers.push(options.collect());
@@ -133,27 +126,21 @@ impl S3Options {
             Some((name.to_owned(), S3Option { key: variable.to_owned(), value, is_catalogs: false }))
         });
         layers.push(variables.collect());
-        BucketOptions(layers)
+        Self(layers)
     }
-}
-
-fn of_s3<'a>(options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<(String, String)> {
-    let options = options.into_iter().map(|(key, value)| (key, value.trim()));
-    let options = options.filter(|(key, value)| without_prefix(key).is_some() && !value.is_empty());
-    options.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
 fn without_prefix(key: &str) -> Option<&str> {
     if CLIENT_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) {
         return Some(key);
     }
-    let key = HADOOP_PREFIXES.iter().find_map(|prefix| key.strip_prefix(prefix)).unwrap_or(key);
+    let key = hadoop_name(key).unwrap_or(key);
     S3_PREFIXES.iter().find_map(|prefix| key.strip_prefix(prefix))
 }
 
 fn name_of(key: &str) -> String {
     // A tag's name is the user's own.
-    if key.starts_with("write.tags.") {
+    if key.starts_with("write.tags.") || key.starts_with("client.assume-role.tags.") {
         return key.to_owned();
     }
     let name = key.replace('-', ".");
@@ -200,7 +187,9 @@ impl BucketOptions {
         for (name, option) in self.all() {
             let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
             if option.value.eq_ignore_ascii_case("false")
-                || option.value.ends_with(".DefaultAwsClientFactory")
+                || [".DefaultAwsClientFactory", ".AssumeRoleAwsClientFactory"]
+                    .iter()
+                    .any(|own| option.value.ends_with(own))
             {
                 continue;
             }

@@ -13,22 +13,16 @@ use uuid::Uuid;
 
 use super::bucket::{Bucket, RunningRequest};
 use super::request::{RequestError, S3Request, escape_key};
+use crate::fs::parts::{PARTS_IN_FLIGHT, part_bytes};
 use crate::{Error, OutputFile};
 
 const MARK: &str = "x-amz-meta-flott-put";
-const PART_BYTES: usize = 8 << 20;
-const PARTS_IN_FLIGHT: usize = 2;
 /// More servers honour a condition on one request than on an upload in parts, so a manifest is sent whole.
 const LARGEST_CONDITIONAL_PUT: usize = 64 << 20;
 const LARGEST_COPY: u64 = 5 << 30;
 const COPIED_PART_BYTES: u64 = 1 << 30;
 
 type Result<T> = std::result::Result<T, RequestError>;
-
-/// The size of the part with this index. Some servers want equal parts, and none takes over 10,000.
-fn part_bytes(index: usize) -> usize {
-    PART_BYTES << (index.saturating_sub(5000) / 500).min(9)
-}
 
 pub(super) struct Upload {
     bucket: Arc<Bucket>,
@@ -149,14 +143,10 @@ pub(super) fn put_if_absent(bucket: &Arc<Bucket>, key: &str, chunks: &[Bytes]) -
 }
 
 /// Copies an object of this size on the server.
-pub(super) fn copy(
-    (source, source_key): (&Bucket, &str),
-    (bucket, key): (&Arc<Bucket>, &str),
-    size: u64,
-) -> Result<()> {
+pub(super) fn copy(bucket: &Arc<Bucket>, source_key: &str, key: &str, size: u64) -> Result<()> {
     let from_source = |request: S3Request| {
-        let name = format!("{}/{}", source.name, escape_key(source_key));
-        request.header("x-amz-copy-source", name).headers(&source.headers.copy_source).expecting("Copy")
+        let name = format!("{}/{}", bucket.name, escape_key(source_key));
+        request.header("x-amz-copy-source", name).headers(&bucket.headers.copy_source).expecting("Copy")
     };
     if size <= LARGEST_COPY {
         return bucket.send(from_source(put(bucket, key)).moving(size)).map(drop);
@@ -260,15 +250,5 @@ impl Drop for MultipartUpload {
         if !self.is_complete {
             drop(self.bucket.start(self.request(Method::DELETE)));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn ten_thousand_parts_hold_nearly_the_largest_object_and_none_is_too_large() {
-        let sizes: Vec<_> = (0..10_000).map(|index| super::part_bytes(index) as u64).collect();
-        assert!(sizes.iter().sum::<u64>() > 3 << 40);
-        assert!(sizes.iter().all(|size| (5 << 20..=5 << 30).contains(size)));
     }
 }

@@ -14,20 +14,20 @@ use percent_encoding::percent_decode_str;
 
 const PAGE_KEYS: usize = 2;
 
-pub(super) type Fields = BTreeMap<String, String>;
+pub(crate) type Fields = BTreeMap<String, String>;
 
 #[derive(Clone)]
-pub(super) struct Request {
-    pub(super) method: String,
-    pub(super) key: String,
-    pub(super) query: Fields,
-    pub(super) headers: Fields,
-    pub(super) body: Bytes,
+pub(crate) struct Request {
+    pub(crate) method: String,
+    pub(crate) key: String,
+    pub(crate) query: Fields,
+    pub(crate) headers: Fields,
+    pub(crate) body: Bytes,
 }
 
 impl Request {
     /// Its name in the API reference.
-    pub(super) fn action(&self) -> &'static str {
+    pub(crate) fn action(&self) -> &'static str {
         let (is_part, is_copy) =
             (self.query.contains_key("uploadId"), self.header("x-amz-copy-source").is_some());
         match (self.method.as_str(), is_part, is_copy) {
@@ -45,49 +45,54 @@ impl Request {
         }
     }
 
-    pub(super) fn header(&self, name: &str) -> Option<&str> {
+    /// The id of the access key that has signed it.
+    pub(crate) fn key_id(&self) -> Option<String> {
+        Some(self.header("authorization")?.split(['=', '/']).nth(1)?.to_owned())
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(String::as_str)
     }
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Reply {
+pub(crate) struct Reply {
     /// Zero stands for silence until the client hangs up.
     status: u16,
-    headers: Fields,
+    pub(crate) headers: Fields,
     body: Bytes,
     /// Before each byte of the body.
-    pub(super) pause: Duration,
+    pub(crate) pause: Duration,
 }
 
 impl Reply {
-    pub(super) fn new(status: u16, body: impl Into<Bytes>) -> Self {
+    pub(crate) fn new(status: u16, body: impl Into<Bytes>) -> Self {
         Self { status, body: body.into(), ..Self::default() }
     }
 
-    pub(super) fn error(status: u16, code: &str) -> Self {
+    pub(crate) fn error(status: u16, code: &str) -> Self {
         let body = format!(
             "<?xml version=\"1.0\"?>\n  <Error><Code>{code}</Code><Token-0>hunter2</Token-0></Error>"
         );
         Self::new(status, body)
     }
 
-    pub(super) fn silence() -> Self {
+    pub(crate) fn silence() -> Self {
         Self::default()
     }
 
-    pub(super) fn with(mut self, name: &str, value: impl ToString) -> Self {
+    pub(crate) fn with(mut self, name: &str, value: impl ToString) -> Self {
         self.headers.insert(name.to_owned(), value.to_string());
         self
     }
 }
 
 #[derive(Default)]
-pub(super) struct Objects {
+pub(crate) struct Objects {
     /// Each as the reply to a request for it.
-    pub(super) stored: BTreeMap<String, Reply>,
+    pub(crate) stored: BTreeMap<String, Reply>,
     uploads: BTreeMap<String, (Request, BTreeMap<u32, Bytes>)>,
-    log: Vec<Request>,
+    pub(crate) log: Vec<Request>,
 }
 
 fn decode(text: &str) -> String {
@@ -98,9 +103,13 @@ fn encode(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
+}
+
 impl Objects {
     /// Does what S3 does.
-    pub(super) fn answer(&mut self, request: &Request) -> Reply {
+    pub(crate) fn answer(&mut self, request: &Request) -> Reply {
         let key = &request.key;
         match request.action() {
             "ListObjectsV2" => self.list(&request.query),
@@ -108,15 +117,20 @@ impl Objects {
                 let Some(object) = self.stored.get(key).cloned() else {
                     return Reply::error(404, "NoSuchKey");
                 };
+                if request.header("if-match").is_some_and(|tag| tag != object.headers["etag"]) {
+                    return Reply::error(412, "PreconditionFailed");
+                }
                 let Some(range) = request.header("range") else { return object };
                 let (first, last) = range["bytes=".len()..].split_once('-').unwrap();
                 let body = object.body.slice(first.parse::<usize>().unwrap()..=last.parse().unwrap());
                 Reply::new(206, body)
+                    .with("etag", &object.headers["etag"])
                     .with("content-range", format!("bytes {first}-{last}/{}", object.body.len()))
             }
             "PutObject" => self.store(request, request, request.body.clone(), String::new()),
             "CopyObject" => {
-                let source = &self.stored[&decode(&request.headers["x-amz-copy-source"])["b/".len()..]];
+                let source = self.stored.get(&decode(&request.headers["x-amz-copy-source"])["b/".len()..]);
+                let Some(source) = source else { return Reply::error(404, "NoSuchKey") };
                 self.store(request, request, source.body.clone(), "<CopyObjectResult/>".to_owned())
             }
             "CreateMultipartUpload" => {
@@ -139,12 +153,14 @@ impl Objects {
                     return Reply::error(404, "NoSuchUpload");
                 };
                 let named = str::from_utf8(&request.body).unwrap();
-                let is_named =
-                    |number: &u32| named.contains(&format!("p{number}</ETag><PartNumber>{number}<"));
+                let is_named = |number: &u32| {
+                    let parts = [format!(">p{number}</ETag>"), format!("<PartNumber>{number}<")];
+                    named.split("<Part>").any(|part| parts.iter().all(|element| part.contains(element)))
+                };
                 let parts: Vec<_> =
                     parts.into_iter().filter(|part| is_named(&part.0)).map(|part| part.1).collect();
                 let result = format!(
-                    "<CompleteMultipartUploadResult><Key>{key}</Key></CompleteMultipartUploadResult>"
+                    "<CompleteMultipartUploadResult><Key>{key}</Key><ETag>e</ETag></CompleteMultipartUploadResult>"
                 );
                 self.store(&start, request, parts.concat().into(), result)
             }
@@ -162,9 +178,9 @@ impl Objects {
         }
         let mut headers = first.headers.clone();
         headers.retain(|name, _| name.starts_with("x-amz-meta-"));
-        self.stored
-            .insert(last.key.clone(), Reply { headers, ..Reply::new(200, body) }.with("etag", "\"e\""));
-        Reply::new(200, result)
+        let tag = format!("\"{}\"", self.log.len());
+        self.stored.insert(last.key.clone(), Reply { headers, ..Reply::new(200, body) }.with("etag", &tag));
+        Reply::new(200, result).with("etag", tag)
     }
 
     fn list(&self, query: &Fields) -> Reply {
@@ -175,7 +191,9 @@ impl Objects {
         });
         let entries: BTreeSet<_> =
             entries.filter(|entry| after.is_none_or(|after| entry.0 > after.as_str())).collect();
-        let mut page = "<EncodingType>url</EncodingType>".to_owned();
+        let is_encoded = query.contains_key("encoding-type");
+        let encode = if is_encoded { encode } else { escape };
+        let mut page = if is_encoded { "<EncodingType>url</EncodingType>" } else { "" }.to_owned();
         for (at, &(key, is_prefix)) in entries.iter().enumerate().take(PAGE_KEYS) {
             page += &if is_prefix {
                 format!("<CommonPrefixes><Prefix>{}</Prefix></CommonPrefixes>", encode(key))
@@ -183,12 +201,13 @@ impl Objects {
                 let (size, time) =
                     (self.stored[key].body.len(), "<LastModified>2020-01-01T00:00:00.000Z</LastModified>");
                 format!(
-                    "<Contents><Key>{}</Key><Size>{size}</Size>{time}<ETag>&quot;e&quot;</ETag></Contents>",
-                    encode(key)
+                    "<Contents><Key>{}</Key><Size>{size}</Size>{time}<ETag>{}</ETag></Contents>",
+                    encode(key),
+                    self.stored[key].headers["etag"]
                 )
             };
             if at + 1 == PAGE_KEYS && entries.len() > PAGE_KEYS {
-                page += &format!("<NextContinuationToken>{key}</NextContinuationToken>");
+                page += &format!("<NextContinuationToken>{}</NextContinuationToken>", escape(key));
             }
         }
         Reply::new(
@@ -202,18 +221,18 @@ impl Objects {
 
 type Handler = dyn Fn(&Request, &mut Objects) -> Reply + Send + Sync;
 
-pub(super) struct MockS3 {
-    pub(super) address: String,
+pub(crate) struct MockS3 {
+    pub(crate) address: String,
     objects: Arc<Mutex<Objects>>,
 }
 
 impl MockS3 {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self::answering(|request, objects| objects.answer(request))
     }
 
     /// Has `fault` answer the first request for `action`.
-    pub(super) fn failing_once(
+    pub(crate) fn failing_once(
         action: &'static str,
         fault: impl Fn(&Request, &mut Objects) -> Reply + Send + Sync + 'static,
     ) -> Self {
@@ -224,7 +243,7 @@ impl MockS3 {
         })
     }
 
-    pub(super) fn answering(
+    pub(crate) fn answering(
         handler: impl Fn(&Request, &mut Objects) -> Reply + Send + Sync + 'static,
     ) -> Self {
         let (listener, handler) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(handler));
@@ -241,26 +260,26 @@ impl MockS3 {
     }
 
     /// A file system with the keys `job`, unless `settings` has others.
-    pub(super) fn files(&self, settings: &[(&str, &str)]) -> FileSystem {
+    pub(crate) fn files(&self, settings: &[(&str, &str)]) -> FileSystem {
         let mut all = Settings::default();
         let usual = [("s3.endpoint", &*self.address), ("s3.access-key", "job"), ("s3.secret-key", "secret")];
         usual.iter().chain(settings).for_each(|(key, value)| all.set(*key, value));
         FileSystem::new(&all)
     }
 
-    pub(super) fn put(&self, key: &str, object: Reply) {
+    pub(crate) fn put(&self, key: &str, object: Reply) {
         self.objects.lock().unwrap().stored.insert(key.to_owned(), object.with("etag", "\"e\""));
     }
 
-    pub(super) fn keys(&self) -> Vec<String> {
+    pub(crate) fn keys(&self) -> Vec<String> {
         self.objects.lock().unwrap().stored.keys().cloned().collect()
     }
 
-    pub(super) fn log(&self) -> Vec<Request> {
+    pub(crate) fn log(&self) -> Vec<Request> {
         self.objects.lock().unwrap().log.clone()
     }
 
-    pub(super) fn requests(&self, action: &str) -> Vec<Request> {
+    pub(crate) fn requests(&self, action: &str) -> Vec<Request> {
         self.log().into_iter().filter(|request| request.action() == action).collect()
     }
 }
@@ -298,21 +317,21 @@ fn serve(mut client: &TcpStream, objects: &Mutex<Objects>, handler: &Handler) ->
     Some(())
 }
 
-pub(super) fn at(key: &str) -> Location {
+pub(crate) fn at(key: &str) -> Location {
     Location::parse(&format!("s3://b/{key}")).unwrap()
 }
 
-pub(super) fn write(files: &FileSystem, key: &str, bytes: &[u8]) -> Result<()> {
+pub(crate) fn write(files: &FileSystem, key: &str, bytes: &[u8]) -> Result<()> {
     let mut file = files.create(&at(key))?;
     file.write(bytes)?;
     file.finish()
 }
 
-pub(super) fn read(files: &FileSystem, key: &str) -> Result<Bytes> {
+pub(crate) fn read(files: &FileSystem, key: &str) -> Result<Bytes> {
     files.input(files.status(&at(key))?.expect("the object is there")).read_range(0..u64::MAX)
 }
 
 /// Enough bytes for two parts, which differ.
-pub(super) fn two_parts() -> Vec<u8> {
+pub(crate) fn two_parts() -> Vec<u8> {
     [vec![1; 8 << 20], vec![2; 5]].concat()
 }

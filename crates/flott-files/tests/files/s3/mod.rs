@@ -1,7 +1,8 @@
 //! S3. What is right comes from its API reference.
 
+mod identities;
 mod keys;
-mod mock;
+pub(crate) mod mock;
 mod options;
 mod replies;
 mod service;

@@ -1,9 +1,5 @@
 //! Settings, and whose keys are used.
 
-use std::process::Command;
-
-use flott_files::FileSystem;
-
 use super::mock::*;
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
@@ -109,9 +105,8 @@ fn a_setting_that_matters_and_cannot_be_honoured_is_refused_by_name() {
         "s3.acl",
         "fs.s3a.encryption.algorithm",
         "fs.s3a.encryption.context",
-        "fs.s3a.assumed.role.arn",
         "fs.s3a.bucket.b.aws.credentials.provider",
-        "client.assume-role.arn",
+        "client.factory",
         "presto.s3.kms-key-id",
         "s3.access-points.b",
         "s3.delete.tags.state",
@@ -136,59 +131,4 @@ fn a_catalog_can_forbid_removals() {
     s3.put("a", Reply::new(200, "1"));
     s3.files(&[]).with_s3_options([("s3.delete-enabled", "false")]).delete(&at("a")).unwrap();
     assert_eq!(s3.keys(), ["a"]);
-}
-
-/// The id and the token that a request is made with.
-#[track_caller]
-fn identity(s3: &MockS3, files: &FileSystem) -> (Option<String>, Option<String>) {
-    files.touch(&at("a")).unwrap();
-    let request = s3.log().pop().unwrap();
-    let id =
-        request.header("authorization").map(|header| header.split(['=', '/']).nth(1).unwrap().to_owned());
-    (id, request.headers.get("x-amz-security-token").cloned())
-}
-
-#[test]
-fn keys_of_two_identities_are_never_mixed() {
-    let s3 = MockS3::new();
-    let job = s3.files(&[("s3.session.token", "jobs")]);
-    assert_eq!(identity(&s3, &job), (Some("job".into()), Some("jobs".into())));
-    let own = [("s3.access-key-id", "own"), ("s3.secret-access-key", "other")];
-    assert_eq!(identity(&s3, &job.with_s3_options(own)), (Some("own".into()), None));
-    for part in own.into_iter().chain([("s3.session-token", "own")]) {
-        let error = job.with_s3_options([part]).touch(&at("a")).unwrap_err().to_string();
-        assert!(error.contains(part.0), "{error}");
-    }
-
-    let of_bucket = [
-        ("s3.session.token", "jobs"),
-        ("fs.s3a.bucket.b.access.key", "b"),
-        ("fs.s3a.bucket.b.secret.key", "s"),
-    ];
-    assert_eq!(identity(&s3, &s3.files(&of_bucket)), (Some("b".into()), None));
-    let public = s3.files(&[(
-        "s3.aws.credentials.provider",
-        "org.apache.hadoop.fs.s3a.AnonymousAWSCredentialsProvider",
-    )]);
-    assert_eq!(identity(&s3, &public), (None, None));
-    assert_eq!(identity(&s3, &public.with_s3_options(own)), (Some("own".into()), None));
-}
-
-#[test]
-fn own_keys_are_not_sent_with_the_environments_token() {
-    if std::env::var("AWS_SESSION_TOKEN").as_deref() != Ok("theirs") {
-        // A test cannot safely change its own process's variables.
-        let mut again = Command::new(std::env::current_exe().unwrap());
-        again.args(["--exact", std::thread::current().name().unwrap()]);
-        again.envs(
-            ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"].map(|name| (name, "theirs")),
-        );
-        let report = String::from_utf8(again.output().unwrap().stdout).unwrap();
-        return assert!(report.contains("1 passed"), "{report}");
-    }
-    let s3 = MockS3::new();
-    assert_eq!(identity(&s3, &s3.files(&[])), (Some("job".into()), None));
-    let without_keys = s3.files(&[("s3.access-key", ""), ("s3.secret-key", "")]);
-    assert_eq!(identity(&s3, &without_keys), (Some("theirs".into()), Some("theirs".into())));
-    assert!(s3.files(&[("s3.secret-key", "")]).touch(&at("a")).is_err());
 }

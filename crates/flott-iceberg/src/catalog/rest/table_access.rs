@@ -6,8 +6,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, UNIX_EPOCH};
 
-use flott_files::{Location, S3Delegation, S3Keys, SignableRequest};
+use flott_files::{Location, S3Delegation, SignableRequest};
 use flott_io::Secret;
+use flott_io::aws::AwsKeys;
 use flott_runtime::{Error, Result, lock};
 use reqwest::Url;
 use serde::Deserialize;
@@ -41,7 +42,7 @@ struct StorageCredential {
 #[derive(Clone)]
 struct VendedKeys {
     prefix: String,
-    keys: S3Keys,
+    keys: AwsKeys,
     lease: Option<Lease>,
 }
 
@@ -86,7 +87,7 @@ impl VendedKeys {
             KEY_OPTIONS.map(|key| config.get(key).filter(|text| !text.is_empty()).cloned());
         let millis = config.get("s3.session-token-expires-at-ms").and_then(|millis| millis.parse().ok());
         let end = millis.and_then(|millis| UNIX_EPOCH.checked_add(Duration::from_millis(millis)));
-        let keys = S3Keys { id: id?, secret: secret?.into(), token: token.map(Into::into) };
+        let keys = AwsKeys { id: id?, secret: secret?.into(), token: token.map(Into::into) };
         Some(Self { prefix: prefix.to_owned(), keys, lease: end.map(Lease::until) })
     }
 }
@@ -183,7 +184,7 @@ impl S3Delegation for TableAccess {
         signed.map(|()| true).map_err(|error| error.context("remote signing failed"))
     }
 
-    fn keys(&self, location: &Location, rejected: Option<&S3Keys>) -> Result<Option<S3Keys>> {
+    fn keys(&self, location: &Location, rejected: Option<&AwsKeys>) -> Result<Option<AwsKeys>> {
         let (address, _alone) = (location.to_string(), lock(&self.renewal));
         let Some(known) = self.keys_for(&address) else { return Ok(None) };
         let is_rejected = rejected == Some(&known.keys);
