@@ -109,6 +109,17 @@ pub(crate) trait Store: Send + Sync {
     /// Moves a file, so that `to` appears whole or not at all.
     fn rename(&self, from: &Location, to: &Location) -> Result<()>;
 
+    /// Whether a move by a copy and a removal has come as far as a whole copy at `to`.
+    fn has_copy(&self, _to: &Location) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Moves a file to a name that is its alone. If a kill has left a copy there, that stays: another would have
+    /// another tag, and readers would take the file for changed.
+    fn publish(&self, from: &Location, to: &Location) -> Result<()> {
+        if self.has_copy(to)? { self.delete(from) } else { self.rename(from, to) }
+    }
+
     /// Removes a file, if it is there.
     fn delete(&self, location: &Location) -> Result<()>;
 

@@ -159,7 +159,7 @@ impl<F: PartFormat> RollingSink<F> {
         let (draft, target) = (file.folder.join(&file.draft), file.target());
         let store = self.shared.file_system.store(&draft)?;
         store.create_folder(&file.folder.join(&file.bucket))?;
-        match store.rename(&draft, &target) {
+        match store.publish(&draft, &target) {
             Err(crate::Error::NotFound(_)) if store.status(&target)?.is_some() => Ok(()),
             Err(crate::Error::NotFound(_)) if !self.started.load(Ordering::Relaxed) => {
                 log::warn(format_args!("{target} is gone; taking it that it was moved after its commit"));

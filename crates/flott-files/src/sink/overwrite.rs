@@ -97,7 +97,7 @@ impl OverwriteIntent {
         concurrently(self.new, |(draft, bucket, name)| {
             let target = folder.join(&bucket).join(&name);
             file_system.create_folder(&folder.join(&bucket))?;
-            match file_system.rename(&folder.join(&draft), &target) {
+            match file_system.store(folder)?.publish(&folder.join(&draft), &target) {
                 Err(Error::NotFound(_)) if file_system.status(&target)?.is_some() => Ok(()),
                 renamed => renamed,
             }

@@ -2,8 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use flott_files::RollingOptions;
+use flott_runtime::SinkIdentity;
+
 use crate::s3::mock::{MockS3, Objects, Reply, Request};
-use crate::sink::Target;
+use crate::sink::{Target, commit, prepare};
 use crate::stores::{check_refused, closed_port, store_tests, target};
 
 fn answer(request: &Request, objects: &mut Objects) -> Reply {
@@ -38,6 +41,22 @@ fn a_writer_whose_reply_was_lost_knows_its_own_object() {
     let Target(files, root) = folder(&server.address, "job");
     assert!(files.put_if_absent(&root.join("a"), b"1").unwrap());
     assert!(!files.put_if_absent(&root.join("a"), b"1").unwrap());
+}
+
+#[test]
+fn a_commit_that_is_repeated_leaves_the_copy_that_readers_have_seen() {
+    let has_failed = AtomicBool::new(false);
+    let server = MockS3::answering(move |request, objects| {
+        let fails = request.method == "DELETE" && !has_failed.swap(true, Ordering::Relaxed);
+        if fails { Reply::error(403, "AccessDenied") } else { answer(request, objects) }
+    });
+    let (target, identity) = (folder(&server.address, "job"), SinkIdentity::random());
+    let sink = target.sink(RollingOptions::default());
+    let files = prepare(&sink, &identity, &["a"]);
+    commit(&sink, &identity, &files).unwrap_err();
+    let seen = target.0.list(&target.1).unwrap();
+    commit(&sink, &identity, &files).unwrap();
+    assert_eq!((seen.len(), target.0.list_all(&target.1).unwrap()), (1, seen));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use flott_io::RetryPolicy;
 use object_store::azure::{AzureAuthorizer, AzureConfigKey, MicrosoftAzure, MicrosoftAzureBuilder};
 use object_store::client::{HttpClient, HttpRequest, HttpRequestBody, HttpResponse};
 use object_store::path::Path;
-use object_store::{Error, ObjectStore, ObjectStoreExt, Result};
+use object_store::{Error, ObjectStore, Result};
 use reqwest::{Method, Url};
 
 use super::options::{CloudOptions, readable};
@@ -188,8 +188,7 @@ impl CloudService for Container {
     }
 
     /// Azure may accept a copy and make it later, and the copy fails if its source is removed meanwhile.
-    async fn copy(&self, from: &Path, to: &Path) -> Result<()> {
-        self.blobs.copy(from, to).await?;
+    async fn await_copy(&self, to: &Path) -> Result<()> {
         let policy = RetryPolicy::exponential(Duration::from_millis(50), Duration::from_secs(2));
         for pause in policy.within(LONGEST_COPY).pauses() {
             let head = self.send(Method::HEAD, to).await?.ok_or_else(|| failure("the copy is gone"))?;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use flott_io::reactor::block_on;
-use futures::TryStreamExt;
+use futures::{TryFutureExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{
     Attribute, Attributes, GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
@@ -37,9 +37,9 @@ const FOLDER_MARK: &str = "hdi_isfolder";
 pub(super) trait CloudService: Send + Sync + 'static {
     fn objects(&self) -> &dyn ObjectStore;
 
-    /// Returns when the copy is whole.
-    async fn copy(&self, from: &Path, to: &Path) -> object_store::Result<()> {
-        self.objects().copy(from, to).await
+    /// Returns when a copy that the server has accepted is whole.
+    async fn await_copy(&self, _to: &Path) -> object_store::Result<()> {
+        Ok(())
     }
 
     async fn delete(&self, path: &Path) -> object_store::Result<()> {
@@ -140,10 +140,15 @@ impl Store for CloudStore {
     }
 
     fn rename(&self, from: &Location, to: &Location) -> Result<()> {
-        match block_on(self.0.copy(&path(from)?, &path(to)?)) {
+        let (source, target) = (path(from)?, path(to)?);
+        match block_on(self.0.objects().copy(&source, &target).and_then(|()| self.0.await_copy(&target))) {
             Err(_) if matches!(self.status(from), Ok(None)) => Err(Error::NotFound(from.clone())),
             copied => copied.map_err(failed("rename", from)).and_then(|()| self.delete(from)),
         }
+    }
+
+    fn has_copy(&self, to: &Location) -> Result<bool> {
+        Ok(self.status(to)?.is_some() && block_on(self.0.await_copy(&path(to)?)).is_ok())
     }
 
     fn delete(&self, location: &Location) -> Result<()> {

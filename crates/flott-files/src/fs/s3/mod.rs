@@ -117,6 +117,11 @@ impl Store for S3 {
         }
     }
 
+    fn has_copy(&self, to: &Location) -> Result<bool> {
+        // To one who may not list, S3 denies the look at a missing object.
+        Ok(matches!(self.status(to), Ok(Some(_))))
+    }
+
     fn delete(&self, location: &Location) -> Result<()> {
         let (bucket, key) = self.object(location)?;
         // Without a key, the request would be for the bucket.
