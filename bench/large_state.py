@@ -13,14 +13,12 @@ from measure import Command, median, print_table, run
 from nexmark_queries import Events, Query
 
 STATEFUL = ["q3", "q4", "q5", "q7", "q8", "q9", "q11", "q15", "q16", "q17", "q18", "q19", "q20"]
-INTERVAL = "10s"
 NEXMARK_BUDGET = "64mb"
 FLINK_HEAP = "2g"
 ROCKSDB = {
     "state.backend.type": "rocksdb",
     "taskmanager.memory.managed.size": "1g",
     "execution.checkpointing.incremental": "true",
-    "execution.checkpointing.interval": INTERVAL,
 }
 
 BUDGET, AMPLE_BUDGET = "256mb", "16gb"
@@ -41,17 +39,13 @@ def flott(script: Path, budget: str, *settings: str) -> Command:
 
 
 def flott_with_checkpoints(script: Path) -> Command:
-    folder = f"execution.checkpointing.dir={prepare.empty_folder('checkpoints')}"
-    return flott(script, NEXMARK_BUDGET, folder, f"execution.checkpointing.interval={INTERVAL}")
+    return flott(script, NEXMARK_BUDGET, *map("=".join, nexmark.checkpoints().items()))
 
 
 def flink_on_rocksdb(script: Path) -> Command:
-    folders = {
-        "execution.checkpointing.dir": prepare.empty_folder("checkpoints").as_uri(),
-        "io.tmp.dirs": str(prepare.empty_folder("scratch")),
-    }
+    folders = nexmark.checkpoints() | {"io.tmp.dirs": str(prepare.empty_folder("scratch"))}
     java = [f"-Xmx{FLINK_HEAP}", "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError"]
-    return engines.flink(script, nexmark.FLINK_SETTINGS | ROCKSDB | folders, java, nexmark.PARQUET_JARS)
+    return engines.flink(script, nexmark.FLINK_SETTINGS | ROCKSDB | folders, java, nexmark.FORMAT_JARS)
 
 
 def against_rocksdb(plan: nexmark.Plan) -> None:
@@ -73,7 +67,7 @@ def against_rocksdb(plan: nexmark.Plan) -> None:
         rows[-1] += [f"{seconds:.1f}", f"{theirs.megabytes:.0f}"]
         print(*rows[-1], sep="\t", file=sys.stderr)
     rows.append(["Geometric mean", f"{geometric_mean(ratios):.1f}", *[""] * 4])
-    print(f"{nexmark.describe(events)}, with a checkpoint every {INTERVAL}.\n")
+    print(f"{nexmark.describe(events)}, with a checkpoint every {nexmark.INTERVAL}.\n")
     print_table(["Query", "Times Flink's speed", f"flott in {NEXMARK_BUDGET}, s", "MB", "Flink, s", "MB"], rows)
 
 

@@ -1,8 +1,10 @@
-"""The Nexmark queries on flott and on Flink, from the same text over the same files."""
+"""The streaming queries on flott and on Flink, from the same text over the same files."""
 
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -21,7 +23,8 @@ FLINK_SETTINGS = {
     "table.exec.mini-batch.size": "50000",
     "table.optimizer.distinct-agg.split.enabled": "true",
 }
-PARQUET_JARS = (
+FORMAT_JARS = (
+    "org.apache.flink:flink-sql-avro:2.3.0",
     "org.apache.flink:flink-sql-parquet:2.3.0",
     "org.apache.hadoop:hadoop-client-api:3.4.1",
     "org.apache.hadoop:hadoop-client-runtime:3.4.1",
@@ -29,7 +32,9 @@ PARQUET_JARS = (
 )
 # So few that a run over them is all start-up.
 FEW_EVENTS = 1000
-PATIENCE_SECONDS = 300
+# A heap is too small if a job takes this many times as long in it as in an ample one.
+SLOWDOWN = 3
+INTERVAL = "10s"
 
 Engine = Callable[[Path], Command]
 
@@ -46,15 +51,38 @@ class Plan:
     flink_repeats: int
 
 
+def checkpoints() -> dict[str, str]:
+    folder = prepare.empty_folder("checkpoints").as_uri()
+    return {"execution.checkpointing.dir": folder, "execution.checkpointing.interval": INTERVAL}
+
+
+def flott(script: Path, workers: int = engines.WORKERS) -> Command:
+    return [*engines.flott(script, workers), *(f"-D{key}={value}" for key, value in checkpoints().items())]
+
+
 def flink(script: Path, heap: str = AMPLE_HEAP) -> Command:
+    # Flink's own connector for files cannot look rows up.
+    script.write_text(script.read_text().replace("'filesystem' /* for lookups */", "'lookup-file'"))
     java = [f"-Xmx{heap}", "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError"]
-    return engines.flink(script, FLINK_SETTINGS, java, PARQUET_JARS)
+    return engines.flink(script, FLINK_SETTINGS | checkpoints(), java, (*FORMAT_JARS, prepare.lookup_connector()))
+
+
+def chosen(plan: Plan, format: str) -> list[Query]:
+    """Only Nexmark's events come in every format."""
+    return [query for query in map(Query, plan.queries) if format == "json" or query.kind == "nexmark"]
 
 
 def timed(engine: Engine, query: Query, events: Events, runs: int) -> list[Cost]:
-    prepare.warm(events.folder())
+    prepare.warm(query.input(events).folder())
     outputs = (prepare.empty_folder("output") for _ in range(runs))
     return [run(engine(query.timed(events, output)), output / "stdout") for output in outputs]
+
+
+@cache
+def parsing_seconds(events: Events) -> float:
+    """How long simdjson would take over the same bytes, on as many threads."""
+    command: Command = [prepare.peers() / "bin" / "python", prepare.BENCH / "simdjson_time.py", events.folder()]
+    return float(subprocess.run(command, check=True, capture_output=True).stdout) / engines.WORKERS
 
 
 def result(engine: Engine, query: Query, events: Events) -> tuple[int, int]:
@@ -64,14 +92,14 @@ def result(engine: Engine, query: Query, events: Events) -> tuple[int, int]:
 
 
 def agrees(query: Query, events: Events) -> bool:
-    ours, theirs = result(engines.flott, query, events), result(flink, query, events)
+    ours, theirs = result(flott, query, events), result(flink, query, events)
     print(f"{query.name}: {ours[0]:,} rows, and {theirs[0]:,} on Flink", file=sys.stderr)
     return ours == theirs and ours[0] > 0
 
 
 def check(plan: Plan) -> None:
     for format in plan.formats:
-        queries = [query for query in map(Query, plan.queries) if query.is_deterministic]
+        queries = [query for query in chosen(plan, format) if query.is_deterministic]
         if differing := [query.name for query in queries if not agrees(query, Events(plan.checked_events, format))]:
             raise SystemExit(f"over {format}, these differ from Flink: {', '.join(differing)}")
 
@@ -79,32 +107,33 @@ def check(plan: Plan) -> None:
 def against_flink(plan: Plan) -> None:
     for format in plan.formats:
         events, rows, ratios = Events(plan.events, format), [], []
-        for query in map(Query, plan.queries):
+        for query in chosen(plan, format):
             if query.is_deterministic and not agrees(query, Events(plan.checked_events, format)):
-                rows.append([query.name, "the result differs", *[""] * 8])
+                rows.append([query.name, "the result differs", *[""] * 7])
                 continue
-            our_runs = timed(engines.flott, query, events, plan.repeats)
+            our_runs = timed(flott, query, events, plan.repeats)
             start_up = timed(flink, query, Events(FEW_EVENTS, format), 1)[0]
             their_runs = timed(flink, query, events, plan.flink_repeats)
             ours, theirs = median(our_runs), median(their_runs)
             seconds, cpu_seconds = theirs.seconds - start_up.seconds, theirs.cpu_seconds - start_up.cpu_seconds
-            ratios.append((seconds / ours.seconds, cpu_seconds / ours.cpu_seconds, theirs.megabytes / ours.megabytes))
-            rows.append([query.name, *(f"{ratio:.1f}" for ratio in ratios[-1])])
+            ratios.append((seconds / ours.seconds, cpu_seconds / ours.cpu_seconds))
+            limit = f"{ours.seconds / parsing_seconds(query.input(events)):.1f}" if format == "json" else ""
+            rows.append([query.name, *(f"{ratio:.1f}" for ratio in ratios[-1]), limit])
             rows[-1] += [f"{ours.seconds:.2f}", spread(our_runs), f"{ours.megabytes:.0f}"]
-            rows[-1] += [f"{seconds:.1f}", spread(their_runs), f"{theirs.megabytes:.0f}"]
+            rows[-1] += [f"{seconds:.1f}", spread(their_runs)]
             print(*rows[-1], sep="\t", file=sys.stderr)
         means = [f"{geometric_mean(column):.1f}" for column in zip(*ratios, strict=True)]
         rows.append(["Geometric mean", *means, *[""] * 6])
-        print(f"{describe(events)}. The ratios are Flink's to flott's.\n")
-        header = ["Query", "Time", "CPU", "Memory", "flott, s", "Spread", "MB", "Flink, s", "With start-up", "MB"]
+        print(f"{describe(events)}. The first two ratios are Flink's to flott's.\n")
+        header = ["Query", "Time", "CPU", "Times simdjson's", "flott, s", "Spread", "MB", "Flink, s", "With start-up"]
         print_table(header, rows)
 
 
 def alone(plan: Plan) -> None:
     for format in plan.formats:
         events, rows = Events(plan.events, format), []
-        for query in map(Query, plan.queries):
-            cost = median(timed(engines.flott, query, events, plan.repeats))
+        for query in chosen(plan, format):
+            cost = median(timed(flott, query, events, plan.repeats))
             rows.append([query.name, f"{cost.seconds:.2f}", f"{cost.cpu_seconds:.2f}", f"{cost.megabytes:.0f}"])
         print(f"{describe(events)}.\n")
         print_table(["Query", "Seconds", "CPU s", "Peak MB"], rows)
@@ -112,20 +141,22 @@ def alone(plan: Plan) -> None:
 
 def least_heap(plan: Plan) -> None:
     """Flink's memory in the smallest heap, of a row of doubling ones, in which it ends in time."""
-    events, rows = Events(plan.events, plan.formats[0]), []
-    for query in map(Query, plan.queries):
-        ours = timed(engines.flott, query, events, 1)[0]
+    events, rows, ratios = Events(plan.events, plan.formats[0]), [], []
+    for query in chosen(plan, events.format):
+        ours, patience = timed(flott, query, events, 1)[0], SLOWDOWN * timed(flink, query, events, 1)[0].seconds
         for heap in HEAPS:
             output = prepare.empty_folder("output")
             command = flink(query.timed(events, output), heap)
             try:
-                theirs = run(["timeout", "--signal=KILL", str(PATIENCE_SECONDS), *command], output / "stdout")
+                theirs = run(["timeout", "--signal=KILL", f"{patience:.0f}", *command], output / "stdout")
             except Failed:
                 continue
-            ratio = theirs.megabytes / ours.megabytes
-            rows.append([query.name, heap, f"{theirs.seconds:.0f}", f"{theirs.megabytes:.0f}", f"{ratio:.1f}"])
+            ratios.append(theirs.megabytes / ours.megabytes)
+            rows.append([query.name, heap, f"{theirs.megabytes:.0f}", f"{ours.megabytes:.0f}", f"{ratios[-1]:.1f}"])
+            print(*rows[-1], sep="\t", file=sys.stderr)
             break
-    print_table(["Query", "Flink's heap", "Seconds with start-up", "Peak MB", "Times flott's"], rows)
+    rows.append(["Geometric mean", "", "", "", f"{geometric_mean(ratios):.1f}"])
+    print_table(["Query", "Flink's heap", "Flink's peak MB", "flott's", "Times flott's"], rows)
 
 
 def describe(events: Events) -> str:

@@ -1,7 +1,7 @@
-"""Nexmark's events and queries, as files that both engines read."""
+"""The streaming queries and their events, as files that both engines read: Nexmark's, and those of other shapes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
 
@@ -9,43 +9,58 @@ import prepare
 from engines import WORKERS, ask_duckdb, duckdb_lines, flott, quoted
 from measure import run
 
-FOLDER = prepare.BENCH / "queries" / "nexmark"
-NAMES = sorted((path.stem for path in FOLDER.glob("q*.sql")), key=lambda name: int(name[1:]))
-FORMATS = ["json", "parquet"]
+FOLDER = prepare.BENCH / "queries"
+# Each query lies in the folder of its events.
+PATHS = {
+    path.stem: path
+    for path in sorted(FOLDER.glob("*/*.sql"), key=lambda path: (path.parent.name, len(path.stem), path.stem))
+    if path.name not in ("tables.sql", "events.duckdb.sql")
+}
+NAMES = sorted(PATHS, key=lambda name: PATHS[name].parent.name != "nexmark")
+FORMATS = ["json", "parquet", "avro", "csv"]
+SIDE_INPUT_KEYS = 10_000
 
 
 @dataclass(frozen=True)
 class Events:
+    """So many of Nexmark's events, or as many of another kind as take about the same room."""
+
     count: int
     format: str
+    kind: str = "nexmark"
 
     def folder(self) -> Path:
         """A file for each worker. The events are dealt out in turn, as to the partitions of a topic."""
-        folder = prepare.WORK / f"nexmark-{self.count}-{self.format}"
+        folder = prepare.WORK / f"{self.kind}-{self.count}-{self.format}"
         if not folder.exists():
             partial = prepare.empty_folder(f"{folder.name}.partial")
-            (self.write_json if self.format == "json" else self.write_parquet)(partial)
+            (self.write_json if self.format == "json" else self.convert)(partial)
             partial.rename(folder)
         return folder
 
     def write_json(self, folder: Path) -> None:
+        macros = [path.read_text() for path in (FOLDER / "random.duckdb.sql", FOLDER / self.kind / "events.duckdb.sql")]
         copies = [
             f"COPY (FROM events({first}, {self.count}, {WORKERS})) TO {quoted(folder / f'{first}.json')}"
             for first in range(WORKERS)
         ]
-        ask_duckdb((FOLDER / "events.duckdb.sql").read_text() + ";".join(copies))
+        ask_duckdb("".join(macros) + ";".join(copies))
 
-    def write_parquet(self, folder: Path) -> None:
-        """Flink reads a nested timestamp only as `INT96`, which DuckDB does not write."""
-        for file in Events(self.count, "json").folder().iterdir():
+    def convert(self, folder: Path) -> None:
+        """flott writes the other formats, since Flink cannot read DuckDB's nested timestamps or rows."""
+        original = replace(self, format="json")
+        for file in original.folder().iterdir():
             output = prepare.empty_folder("nexmark.converted")
             copy = (
-                "CREATE TABLE results WITH ('connector' = 'filesystem', 'path' = '$output', 'format' = 'parquet',"
+                f"CREATE TABLE results WITH ('connector' = 'filesystem', 'path' = '$output', {self.options()},"
                 " 'sink.rolling-policy.file-size' = '100 GB') AS SELECT event_type, person, auction, bid FROM events;"
             )
-            run(flott(script_over(file, "json", copy, output), workers=1), output / "stdout")
+            run(flott(script(copy, original, output, file), workers=1), output / "stdout")
             [part] = (output / "results").glob("part-*")
-            part.rename(folder / f"{file.stem}.parquet")
+            part.rename(folder / f"{file.stem}.{self.format}")
+
+    def options(self) -> str:
+        return f"'format' = '{self.format}'" + (", 'csv.null-literal' = ''" if self.format == "csv" else "")
 
 
 class Query:
@@ -58,22 +73,26 @@ class Query:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.select = (FOLDER / f"{name}.sql").read_text().strip()
+        self.kind = PATHS[name].parent.name
+        self.select = PATHS[name].read_text().strip()
         comments = dict(re.findall(r"^-- (into|compare|java): (.*)", self.select, re.MULTILINE))
         self.into = comments.get("into")
         self.function = java_function(*comments["java"].split()) if "java" in comments else ""
         self.compare = comments.get("compare", "SELECT * FROM answer")
         self.is_deterministic = self.compare != "nothing"
 
+    def input(self, events: Events) -> Events:
+        return replace(events, kind=self.kind)
+
     def timed(self, events: Events, output: Path) -> Path:
         sink = self.into or "WITH ('connector' = 'blackhole')"
-        return script(f"{self.function}CREATE TABLE results {sink} AS\n{self.select};\n", events, output)
+        return script(f"{self.function}CREATE TABLE results {sink} AS\n{self.select};\n", self.input(events), output)
 
     def checked(self, events: Events, output: Path) -> Path:
         if self.into:
             return self.timed(events, output)
         printed = f"CREATE TABLE results WITH ('connector' = 'print') AS {self.compare};\n"
-        return script(f"{self.function}CREATE VIEW answer AS\n{self.select};\n{printed}", events, output)
+        return script(f"{self.function}CREATE VIEW answer AS\n{self.select};\n{printed}", self.input(events), output)
 
     def fingerprint(self, output: Path) -> tuple[int, int]:
         """The number of rows that `checked` leaves once all changes are applied, and the sum of their hashes."""
@@ -94,12 +113,11 @@ def java_function(name: str, java_class: str) -> str:
     return f"CREATE FUNCTION {name} AS '{java_class}' USING JAR {quoted(prepare.function_jar(java_class))};\n"
 
 
-def script(statements: str, events: Events, output: Path) -> Path:
-    return script_over(events.folder(), events.format, statements, output)
-
-
-def script_over(events: Path, format: str, statements: str, output: Path) -> Path:
-    path = output / "nexmark.sql"
-    template = Template((FOLDER / "tables.sql").read_text() + statements)
-    path.write_text(template.substitute(events=events, format=format, output=output / "results"))
+def script(statements: str, events: Events, output: Path, files: Path | None = None) -> Path:
+    path, side_input = output / "nexmark.sql", prepare.WORK / "side_input.csv"
+    if not side_input.exists():
+        side_input.write_text("".join(f"{key},value {key}\n" for key in range(SIDE_INPUT_KEYS)))
+    template = Template((FOLDER / events.kind / "tables.sql").read_text() + statements)
+    places = {"events": files or events.folder(), "output": output / "results", "side_input": side_input}
+    path.write_text(template.substitute(places, format=events.options()))
     return path

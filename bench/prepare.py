@@ -11,7 +11,7 @@ from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
 WORK = Path(os.environ.get("FLOTT_BENCH_WORK", BENCH / ".work")).resolve()
-PEERS = ["apache-flink-libraries==2.3.0", "duckdb==2.0.1"]
+PEERS = ["apache-flink-libraries==2.3.0", "duckdb==2.0.1", "pysimdjson==7.0.2"]
 MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 COPIES = 10
 
@@ -72,6 +72,16 @@ def function_jar(name: str) -> Path:
     jar = WORK / f"{name}.jar"
     subprocess.run(["jar", "cf", jar, "-C", WORK / "classes", f"{name}.class"], check=True)
     return jar
+
+
+@cache
+def lookup_connector() -> Path:
+    """A folder for Flink's class path that announces the connector `lookup-file`."""
+    flink_class_path(peers(), "LookupFile")
+    services = empty_folder("lookup-file") / "META-INF" / "services"
+    services.mkdir(parents=True)
+    (services / "org.apache.flink.table.factories.Factory").write_text("LookupFile\n")
+    return services.parent.parent
 
 
 def flink_class_path(venv: Path, program: str, *more_jars: Path) -> str:

@@ -83,7 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)} (default: all)")
     parser.add_argument("--repeats", type=int, default=3, help="runs of each short measurement (default: 3)")
-    parser.add_argument("--flink-repeats", type=int, default=1, help="runs of Flink in each mode (default: 1)")
+    parser.add_argument("--flink-repeats", type=int, default=3, help="runs of Flink in each mode (default: 3)")
     parser.add_argument("--intervals", type=int, default=3, help="checkpoint intervals to measure (default: 3)")
     parser.add_argument("--minutes", type=int, default=30, help="of the soak (default: 30)")
     group = parser.add_argument_group("Nexmark")

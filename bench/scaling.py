@@ -15,7 +15,7 @@ KEYS = {"even keys": "customer", "half of the rows under one key": "IF(MOD(id, 2
 
 
 def nexmark_cost(name: str, events: int, workers: int, repeats: int) -> Cost:
-    return median(nexmark.timed(partial(engines.flott, workers=workers), Query(name), Events(events, "json"), repeats))
+    return median(nexmark.timed(partial(nexmark.flott, workers=workers), Query(name), Events(events, "json"), repeats))
 
 
 def aggregation_cost(key: str, workers: int, repeats: int) -> Cost:

@@ -1,14 +1,6 @@
 -- Nexmark's events, for DuckDB to write: of every 50, one is a person, three are auctions and 46 are bids.
 -- They come 10,000 a second, and the skew and the sizes are those of the usual generator.
 
-CREATE MACRO draw(event, salt, bound) AS (hash(hash(event), salt) % bound::UBIGINT)::BIGINT;
-CREATE MACRO pick(event, salt, choices) AS choices[1 + draw(event, salt, len(choices))];
-CREATE MACRO noise(event, salt) AS hex(hash(hash(event), salt) | (1::UBIGINT << 63));
-CREATE MACRO word(event, salt, size) AS lower(right(noise(event, salt), size));
-CREATE MACRO prose(event, salt, size) AS left(repeat(concat(
-  noise(event, 100 * salt), noise(event, 100 * salt + 1), noise(event, 100 * salt + 2),
-  noise(event, 100 * salt + 3), noise(event, 100 * salt + 4), noise(event, 100 * salt + 5)
-), 1 + size // 96), size);
 CREATE MACRO padding(event, size) AS prose(event, 1, size * 4 // 5 + draw(event, 2, size * 2 // 5));
 CREATE MACRO price(event, salt) AS round(100 * pow(10, draw(event, salt, 6000000) / 1e6))::BIGINT;
 -- One of the newest, or one of the ten to come.

@@ -8,7 +8,7 @@ CREATE TABLE events (
     `dateTime` TIMESTAMP(3), extra STRING>,
   `dateTime` AS CASE event_type WHEN 0 THEN person.`dateTime` WHEN 1 THEN auction.`dateTime` ELSE bid.`dateTime` END,
   WATERMARK FOR `dateTime` AS `dateTime` - INTERVAL '4' SECOND
-) WITH ('connector' = 'filesystem', 'path' = '$events', 'format' = '$format');
+) WITH ('connector' = 'filesystem', 'path' = '$events', $format);
 
 CREATE VIEW person AS
 SELECT person.id, person.name, person.emailAddress, person.creditCard, person.city, person.state, `dateTime`,
@@ -23,3 +23,6 @@ FROM events WHERE event_type = 1;
 CREATE VIEW bid AS
 SELECT bid.auction, bid.bidder, bid.price, bid.channel, bid.url, `dateTime`, bid.extra
 FROM events WHERE event_type = 2;
+
+CREATE TABLE side_input (key BIGINT, `value` STRING)
+WITH ('connector' = 'filesystem' /* for lookups */, 'path' = '$side_input', 'format' = 'csv');
