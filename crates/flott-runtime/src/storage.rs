@@ -82,7 +82,7 @@ fn no_storage(location: &str) -> Error {
 pub(crate) fn local_path(location: &str) -> Option<PathBuf> {
     match location.strip_prefix("file://").or_else(|| location.strip_prefix("file:")) {
         Some(path) => Some(path.into()),
-        None => (!location.contains("://")).then(|| location.into()),
+        None => (!location.contains("://") && !location.starts_with("hdfs:/")).then(|| location.into()),
     }
 }
 

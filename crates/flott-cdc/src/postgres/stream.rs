@@ -119,7 +119,8 @@ impl WalStream {
                     .capture
                     .unlogged_change(&self.state.tables[place].name, "has lost a partition")?;
             }
-            return Ok(former);
+            // Rows are emitted only where the log itself says whose they are.
+            return Ok(self.root_just_defined);
         };
         let (known, is_itself) =
             (self.state.tables.iter().position(|table| table.name == name), name == relation.name);
@@ -163,7 +164,9 @@ impl WalStream {
                 && table.columns.len() == relation.attributes.len()
                 && relation.attributes.iter().all(|(name, ..)| table.find(name).is_some())
         };
-        let alike = self.state.tables.iter().position(is_alike);
+        let is_new =
+            relation.id > self.state.position.newest_table && !self.relations.contains_key(&relation.id);
+        let alike = self.state.tables.iter().position(is_alike).filter(|_| is_new);
         if self.root_just_defined.is_some() || alike.is_none() {
             return Ok(self.root_just_defined);
         }

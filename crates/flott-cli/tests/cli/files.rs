@@ -44,7 +44,7 @@ impl Job {
     }
 
     fn on_hdfs() -> Self {
-        Self::remote("hdfs:///tmp", &[])
+        Self::remote("hdfs:/tmp", &[])
     }
 
     fn start(&self, args: &[&str]) -> Running {
@@ -171,6 +171,7 @@ fn an_iceberg_catalog_lives_on_hdfs_or_azure() {
 
 fn check_kills_and_an_overwrite(job: &Job) {
     job.check_exactly_once("parquet");
+    assert_eq!(fs::read_dir(job.folder.path("")).unwrap().count(), 1, "only the script is local");
     let overwrite = format!(
         "SET 'execution.runtime-mode' = 'batch'; {} INSERT OVERWRITE output SELECT * FROM output WHERE n < 3",
         job.output_table("parquet")

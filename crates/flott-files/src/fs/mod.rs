@@ -135,8 +135,8 @@ pub(crate) trait Store: Send + Sync {
     }
 
     /// The blocks of each of these files, or of none if the store does not tell.
-    fn blocks(&self, _files: &[&Location]) -> Vec<FileBlocks> {
-        Vec::new()
+    fn blocks(&self, _files: &[&Location]) -> Result<Vec<FileBlocks>> {
+        Ok(Vec::new())
     }
 }
 
@@ -316,7 +316,7 @@ impl FileSystem {
         for mut files in clusters.into_values() {
             files.sort();
             files.dedup();
-            found.extend(files.iter().copied().cloned().zip(self.store(files[0])?.blocks(&files)));
+            found.extend(files.iter().copied().cloned().zip(self.store(files[0])?.blocks(&files)?));
         }
         Ok(found)
     }

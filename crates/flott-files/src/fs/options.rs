@@ -42,7 +42,7 @@ impl StoreOptions {
     }
 }
 
-#[cfg(any(feature = "hdfs", feature = "cloud"))]
+#[cfg(feature = "remote")]
 impl StoreOptions {
     /// The value in the strongest layer that has one of these keys.
     pub(super) fn get(&self, keys: &[&str]) -> Option<&str> {

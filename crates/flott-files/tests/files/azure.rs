@@ -99,3 +99,15 @@ fn no_token_goes_to_a_host_that_is_not_azures() {
     let settings = [("adls.token", "hunter2"), ("fs.azure.abfs.endpoint", "http://127.0.0.1:1")];
     check_refused(&target("abfs://data@flott.dfs.example.invalid", &settings), &["its host"]);
 }
+
+#[test]
+fn another_accounts_endpoint_and_a_broken_token_are_refused() {
+    let refused = |token, endpoint, words| {
+        check_refused(
+            &target(ROOT, &[("adls.token", token), ("fs.azure.abfs.endpoint", endpoint)]),
+            &[words],
+        );
+    };
+    refused("hunter2", "http://127.0.0.1:1/other", "another account");
+    refused("hunter2\nmore", "http://127.0.0.1:1/flott", "control character");
+}

@@ -14,12 +14,14 @@ use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
 
 use super::transport;
-use crate::Secret;
+use crate::{RetryPolicy, Secret};
 
 /// Keys are renewed this long before they expire, and so often if they do not: a profile's file may be rewritten.
 const RENEWAL_MARGIN: Duration = Duration::from_mins(5);
 /// After a renewal has failed, keys that still hold are used for so long before the next try.
 const RENEWAL_PAUSE: Duration = Duration::from_secs(10);
+/// How long a renewal is tried once the keys have run out.
+const PATIENCE: Duration = Duration::from_mins(1);
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The keys of one identity.
@@ -88,6 +90,8 @@ struct KeyLease {
     keys: AwsKeys,
     renew_at: SystemTime,
     expires_at: Option<SystemTime>,
+    /// When a refusal last brought a renewal about.
+    refused_at: Option<SystemTime>,
 }
 
 impl AwsIdentity {
@@ -114,25 +118,48 @@ impl AwsIdentity {
         if let Some(lease) = lease.as_ref().filter(|lease| SystemTime::now() < lease.renew_at) {
             return Ok(lease.keys.clone());
         }
-        let fetched = match tokio::time::timeout(TIMEOUT, Box::pin(self.0.fetch(region))).await {
-            Ok(fetched) => fetched.map_err(|cause| causes(&cause)),
-            Err(_) => Err(format!("no reply within {} s", TIMEOUT.as_secs())),
-        };
-        let now = SystemTime::now();
-        match (fetched, &mut *lease) {
-            (Ok(fetched), lease) => Ok(lease.insert(KeyLease::new(&fetched, now)).keys.clone()),
-            (Err(_), Some(old)) if old.expires_at.is_none_or(|end| now + RENEWAL_PAUSE < end) => {
-                old.renew_at = now + RENEWAL_PAUSE;
-                Ok(old.keys.clone())
+        let mut pauses =
+            RetryPolicy::exponential(Duration::from_millis(200), RENEWAL_PAUSE).within(PATIENCE).pauses();
+        loop {
+            let fetched = match tokio::time::timeout(TIMEOUT, Box::pin(self.0.fetch(region))).await {
+                Ok(fetched) => fetched.map_err(|cause| causes(&cause)),
+                Err(_) => Err(format!("no reply within {} s", TIMEOUT.as_secs())),
+            };
+            let now = SystemTime::now();
+            let cause = match (fetched, &mut *lease) {
+                (Ok(fetched), lease) => {
+                    let refused_at = lease.as_ref().and_then(|old| old.refused_at);
+                    return Ok(lease
+                        .insert(KeyLease { refused_at, ..KeyLease::new(&fetched, now) })
+                        .keys
+                        .clone());
+                }
+                (Err(_), Some(old)) if old.expires_at.is_none_or(|end| now + RENEWAL_PAUSE < end) => {
+                    old.renew_at = now + RENEWAL_PAUSE;
+                    return Ok(old.keys.clone());
+                }
+                (Err(cause), _) => cause,
+            };
+            // What has never given keys is more likely wrong than down.
+            match pauses.next().filter(|_| lease.is_some()) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => {
+                    *lease = None;
+                    return Err(format!("{}: {cause}", self.0.failure()));
+                }
             }
-            (Err(cause), _) => Err(format!("{}: {cause}", self.0.failure())),
         }
     }
 
-    /// Forgets keys that a service has refused. Returns whether asking again could give others.
+    /// Has keys that a service has refused renewed. Returns whether asking again could give others.
     pub async fn forget(&self, refused: &AwsKeys) -> bool {
-        self.0.lease.lock().await.take_if(|lease| lease.keys == *refused);
-        self.0.role.is_some() || !matches!(self.0.source, KeySource::Keys(_))
+        let (mut lease, now) = (self.0.lease.lock().await, SystemTime::now());
+        let Some(lease) = &mut *lease else { return false };
+        // A missing right looks the same, and must not cost a renewal for each request.
+        if lease.keys == *refused && lease.refused_at.is_none_or(|last| last + PATIENCE < now) {
+            (lease.renew_at, lease.refused_at) = (now, Some(now));
+        }
+        lease.keys != *refused || lease.renew_at <= now
     }
 }
 
@@ -146,7 +173,7 @@ impl KeyLease {
         let renew_at = fetched.expiry().map_or(now + RENEWAL_MARGIN, |end| {
             end - RENEWAL_MARGIN.min(end.duration_since(now).unwrap_or_default() / 2)
         });
-        Self { keys, renew_at, expires_at: fetched.expiry() }
+        Self { keys, renew_at, expires_at: fetched.expiry(), refused_at: None }
     }
 }
 

@@ -9,7 +9,7 @@ use object_store::path::Path;
 use object_store::{Error, ObjectStore, Result};
 use reqwest::{Method, Url};
 
-use super::options::{CloudOptions, readable};
+use super::options::{CloudOptions, checked_token, readable};
 use super::{CloudService, reason, transport};
 use crate::fs::options::StoreOptions;
 
@@ -71,7 +71,15 @@ pub(in crate::fs) fn connect(authority: &str, options: &StoreOptions) -> Result<
     options.refuse(&UNSUPPORTED)?;
 
     let given = options.get(&["adls.connection-string", "fs.azure.abfs.endpoint"]).map(str::to_owned);
-    let given = given.or_else(|| std::env::var("AZURE_STORAGE_ENDPOINT").ok());
+    if given.as_ref().is_some_and(|endpoint| is_of_another(endpoint, account)) {
+        return Err(
+            "the endpoint in its options is another account's; end that option with that account's host"
+                .into(),
+        );
+    }
+    let usual =
+        std::env::var("AZURE_STORAGE_ENDPOINT").ok().filter(|endpoint| !is_of_another(endpoint, account));
+    let given = given.or(usual);
     let endpoint = given.unwrap_or_else(|| format!("https://{account}.blob.{domain}"));
     // Hadoop's and Iceberg's options name the other interface of the same account.
     let endpoint =
@@ -84,6 +92,16 @@ pub(in crate::fs) fn connect(authority: &str, options: &StoreOptions) -> Result<
         account: account.to_owned(),
         client: transport::client().map_err(|cause| reason(&cause))?,
     })
+}
+
+/// Azure names the account in the host, and emulators in the path.
+fn is_of_another(endpoint: &str, account: &str) -> bool {
+    let Ok(url) = Url::parse(endpoint) else { return false };
+    let named = match url.host_str().filter(|host| DOMAINS.iter().any(|domain| host.ends_with(domain))) {
+        Some(host) => host.split('.').next(),
+        None => url.path().rsplit('/').find(|name| !name.is_empty()),
+    };
+    named.is_some_and(|named| named != account)
 }
 
 fn identified(options: &CloudOptions) -> Result<MicrosoftAzureBuilder, String> {
@@ -99,7 +117,7 @@ fn identified(options: &CloudOptions) -> Result<MicrosoftAzureBuilder, String> {
     }
     Ok(match choice {
         Some((SAS | FIXED_SAS, token)) => own.with_config(AzureConfigKey::SasKey, token),
-        Some((TOKEN, token)) => own.with_bearer_token_authorization(token),
+        Some((TOKEN, token)) => own.with_bearer_token_authorization(checked_token(token)?),
         Some((_, key)) => own.with_access_key(key),
         // Where Flink's `EnvironmentVariableKeyProvider` looks.
         None => match std::env::var("AZURE_STORAGE_KEY") {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use object_store::StaticCredentialProvider;
 use object_store::gcp::{GcpCredential, GoogleCloudStorage, GoogleCloudStorageBuilder};
 
-use super::options::{CloudOptions, readable};
+use super::options::{CloudOptions, checked_token, readable};
 use super::{CloudService, reason, transport};
 use crate::fs::options::StoreOptions;
 
@@ -54,11 +54,17 @@ pub(in crate::fs) fn connect(bucket: &str, options: &StoreOptions) -> Result<Goo
         let token = GcpCredential { bearer: token.to_owned() };
         own.clone().with_credentials(Arc::new(StaticCredentialProvider::new(token)))
     };
-    let mut builder = match options.strongest(&[TOKEN, KEY_JSON, KEY_PATH, KEY_FILE, NO_AUTH, AUTH_TYPE]) {
-        Some((TOKEN, token)) => with_token(token),
+    let mut names = vec![TOKEN, KEY_JSON, KEY_PATH, KEY_FILE];
+    names.extend(options.get(&[NO_AUTH]).filter(|flag| flag.eq_ignore_ascii_case("true")).map(|_| NO_AUTH));
+    let has_key_file = options.get(&[KEY_FILE]).is_some();
+    let kind =
+        options.get(&[AUTH_TYPE]).filter(|kind| *kind != "SERVICE_ACCOUNT_JSON_KEYFILE" || !has_key_file);
+    names.extend(kind.map(|_| AUTH_TYPE));
+    let mut builder = match options.strongest(&names) {
+        Some((TOKEN, token)) => with_token(checked_token(token)?),
         Some((KEY_JSON, key)) => own.with_service_account_key(key),
         Some((KEY_PATH | KEY_FILE, path)) => own.with_service_account_path(readable(path)?),
-        Some((NO_AUTH, "true") | (AUTH_TYPE, "UNAUTHENTICATED")) => with_token("").with_skip_signature(true),
+        Some((NO_AUTH, _) | (AUTH_TYPE, "UNAUTHENTICATED")) => with_token("").with_skip_signature(true),
         Some((AUTH_TYPE, kind)) if !matches!(kind, "APPLICATION_DEFAULT" | "COMPUTE_ENGINE") => {
             return Err(format!("'{AUTH_TYPE}' = '{kind}' is not supported; give '{KEY_FILE}'"));
         }

@@ -50,3 +50,9 @@ impl CloudOptions {
 pub(super) fn readable(path: &str) -> Result<&str, String> {
     check_path(path, Purpose::Data).map(|()| path).map_err(|why| why.to_string())
 }
+
+/// The library panics on what cannot be a header.
+pub(super) fn checked_token(token: &str) -> Result<&str, String> {
+    let header = reqwest::header::HeaderValue::try_from(token);
+    header.map(|_| token).map_err(|_| "its token has a control character".to_owned())
+}

@@ -89,11 +89,15 @@ impl Cluster {
         Ok(Self { client: client.build()?, config, has_answered: AtomicBool::new(false) })
     }
 
+    pub(super) fn patience(&self) -> Duration {
+        if self.has_answered.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE }
+    }
+
     pub(super) async fn limit<T>(
         &self,
         call: impl Future<Output = Result<T, HdfsError>>,
     ) -> Result<T, HdfsError> {
-        let patience = if self.has_answered.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE };
+        let patience = self.patience();
         let outcome = tokio::time::timeout(patience, Box::pin(call)).await.unwrap_or_else(|_| {
             let (seconds, name_nodes) = (patience.as_secs(), self.config.name_nodes.join(", "));
             Err(HdfsError::OperationFailed(format!(

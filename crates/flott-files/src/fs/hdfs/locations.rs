@@ -76,7 +76,15 @@ impl NameNode {
             let name_node = Self::connect(cluster, address).await?;
             name_node.blocks("/").await.map(|_| name_node)
         };
-        let attempts = cluster.name_nodes.iter().map(|address| Box::pin(try_one(address)));
+        let mut addresses = cluster.name_nodes.clone();
+        let key =
+            cluster.service.as_ref().map(|service| format!("dfs.client.failover.resolve-needed.{service}"));
+        if key.and_then(|key| cluster.properties.get(&key)).is_some_and(|flag| flag == "true") {
+            for name in &cluster.name_nodes {
+                addresses.extend(tokio::net::lookup_host(name).await?.map(|address| address.to_string()));
+            }
+        }
+        let attempts = addresses.iter().map(|address| Box::pin(try_one(address)));
         Ok(futures::future::select_ok(attempts).await?.0)
     }
 

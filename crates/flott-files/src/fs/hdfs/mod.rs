@@ -4,11 +4,11 @@ mod cluster;
 mod locations;
 
 use std::io::Read;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use flott_io::reactor;
-use flott_runtime::log;
+use flott_io::{RetryPolicy, reactor};
 use futures::{StreamExt, TryStreamExt, stream};
 use hdfs_native::file::FileWriter;
 use hdfs_native::{HdfsError, WriteOptions};
@@ -28,14 +28,13 @@ const FOLDER_MODE: u32 = 0o777;
 
 pub(super) struct Hdfs {
     cluster: Arc<Cluster>,
-    warned: Once,
 }
 
 impl Hdfs {
     pub(super) fn new(authority: &str, options: &StoreOptions) -> Result<Self, String> {
         let cluster =
             Cluster::new(ClusterConfig::new(authority, options)?).map_err(|cause| reason(&cause))?;
-        Ok(Self { cluster: Arc::new(cluster), warned: Once::new() })
+        Ok(Self { cluster: Arc::new(cluster) })
     }
 
     /// `None` if there is no such folder. A file has no entries.
@@ -167,18 +166,15 @@ impl Store for Hdfs {
         self.remove(folder, true)
     }
 
-    fn blocks(&self, files: &[&Location]) -> Vec<FileBlocks> {
-        let located = reactor::block_on(async {
+    fn blocks(&self, files: &[&Location]) -> Result<Vec<FileBlocks>> {
+        let attempt = async || {
             let name_node = self.cluster.limit(NameNode::active(&self.cluster.config)).await?;
             let locate = async |file: &&Location| self.cluster.limit(name_node.blocks(&path(file))).await;
             stream::iter(files).map(|file| locate(file)).buffered(CALLS_AT_ONCE).try_collect().await
-        });
-        located.unwrap_or_else(|cause| {
-            let say =
-                || log::warn(format_args!("cannot find the hosts of HDFS's blocks: {}", reason(&cause)));
-            self.warned.call_once(say);
-            Vec::new()
-        })
+        };
+        let policy = RetryPolicy::exponential(Duration::from_millis(200), Duration::from_secs(5));
+        let located = policy.within(self.cluster.patience()).run(|| reactor::block_on(attempt()), |_| true);
+        located.map_err(failed("locate the blocks of", files[0]))
     }
 }
 

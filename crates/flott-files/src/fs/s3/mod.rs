@@ -56,7 +56,7 @@ impl S3 {
         options: &StoreOptions,
         delegation: Option<Arc<dyn S3Delegation>>,
     ) -> Result<Self> {
-        Ok(Self(Arc::new(Bucket::new(bucket, &BucketOptions::of_bucket(options, bucket), delegation)?)))
+        Ok(Self(Arc::new(Bucket::new(bucket, &BucketOptions::of_bucket(options, bucket)?, delegation)?)))
     }
 
     fn object<'a>(&self, location: &'a Location) -> Result<(Arc<Bucket>, &'a str)> {

@@ -1,6 +1,6 @@
 //! S3's options under one name each, however Flink, Hadoop, Presto, Iceberg or the environment spell them.
 //!
-//! Options come in layers: the environment, the job's settings, and then a catalog's and a table's. The layers
+//! Options come in layers: the environment, Hadoop's files, the job's settings, and then a catalog's and a table's. The layers
 //! are kept apart, so that options which belong together, such as a key and its secret, come from one.
 
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use flott_runtime::parse_duration;
 
-use crate::fs::options::{StoreOptions, hadoop_name};
+use crate::fs::options::{Layer, StoreOptions, hadoop_name};
 use crate::{Error, Result};
 
 const S3_PREFIXES: [&str; 4] = ["s3.", "s3a.", "fs.s3a.", "presto.s3."];
@@ -100,19 +100,21 @@ pub(super) type OptionLayer = BTreeMap<String, S3Option>;
 pub(super) struct BucketOptions(pub(super) Vec<OptionLayer>);
 
 impl BucketOptions {
-    pub(super) fn of_bucket(options: &StoreOptions, bucket: &str) -> Self {
+    pub(super) fn of_bucket(options: &StoreOptions, bucket: &str) -> Result<Self> {
         // Hadoop's `fs.s3a.bucket.NAME.*` win over the same for all buckets.
-        Self::new(options, &[&format!("bucket.{bucket}."), ""], |_| true)
+        let mut files = options.hadoop_files().map_err(Error::Invalid)?;
+        files.retain(|key, value| key.starts_with("fs.s3a.") && !value.is_empty());
+        Ok(Self::new(options, &files, &[&format!("bucket.{bucket}."), ""], |_| true))
     }
 
     /// Those for all of AWS's services.
     pub(super) fn of_clients(options: &StoreOptions) -> Self {
-        Self::new(options, &[""], |key| key.starts_with("client."))
+        Self::new(options, &Layer::new(), &[""], |key| key.starts_with("client."))
     }
 
-    fn new(options: &StoreOptions, scopes: &[&str], counts: impl Fn(&str) -> bool) -> Self {
+    fn new(options: &StoreOptions, files: &Layer, scopes: &[&str], counts: impl Fn(&str) -> bool) -> Self {
         let mut layers = Vec::new();
-        for (level, given) in options.0.iter().enumerate().rev() {
+        for (level, given) in options.0.iter().enumerate().rev().chain([(0, files)]) {
             for scope in scopes {
                 let options = given.iter().filter(|(key, _)| counts(key)).filter_map(|(key, value)| {
                     let name = name_of(without_prefix(key)?.strip_prefix(scope)?);

@@ -151,6 +151,12 @@ fn keys_are_renewed_before_they_expire_and_when_they_are_refused() {
     assert_eq!(identity(&s3, &files).1.unwrap(), "1");
     is_revoked.store(true, Ordering::Relaxed);
     assert_eq!(identity(&s3, &files).1.unwrap(), "2");
+
+    let (denying, granting) =
+        (MockS3::answering(|_, _| Reply::error(403, "AccessDenied")), sts(Duration::from_hours(1)));
+    let files = with_role(&denying, &granting, "powerless");
+    (0..5).for_each(|_| assert!(files.touch(&at("a")).is_err()));
+    assert_eq!(granting.log().len(), 2);
 }
 
 #[test]

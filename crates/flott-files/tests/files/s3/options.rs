@@ -126,6 +126,16 @@ fn a_setting_that_matters_and_cannot_be_honoured_is_refused_by_name() {
 }
 
 #[test]
+fn hadoops_files_count_below_the_settings() {
+    let (s3, folder) = (MockS3::new(), tempfile::tempdir().unwrap());
+    let site = r#"<configuration><property name="fs.s3a.encryption.algorithm" value="SSE-KMS"/>
+        <property name="fs.s3a.endpoint" value="http://127.0.0.1:1"/></configuration>"#;
+    std::fs::write(folder.path().join("core-site.xml"), site).unwrap();
+    s3.files(&[("env.hadoop.conf.dir", folder.path().to_str().unwrap())]).touch(&at("a")).unwrap();
+    assert_eq!(s3.log()[0].header("x-amz-server-side-encryption"), Some("aws:kms"));
+}
+
+#[test]
 fn a_catalog_can_forbid_removals() {
     let s3 = MockS3::new();
     s3.put("a", Reply::new(200, "1"));

@@ -229,6 +229,13 @@ fn a_partition_that_comes_and_goes_between_two_heartbeats_is_noticed(db: &Db) {
         db.check_resume_fails(&script, &["lost a partition"]);
         std::fs::remove_dir_all(db.folder.path("state")).unwrap();
     }
+
+    db.sql("CREATE TABLE alike (id INT PRIMARY KEY, v TEXT); CREATE PUBLICATION shared FOR TABLE t, alike");
+    let script = db.printing(COLUMNS, ", 'debezium.publication.name' = 'shared'");
+    db.capture(&script, &[]).stop();
+    db.sql("INSERT INTO alike VALUES (2, 'b')");
+    db.sql(&format!("ALTER PUBLICATION shared DROP TABLE alike; {fill}"));
+    db.capture(&script, &[]).expect(&["+I[1, a]"]);
 }
 
 fn the_publication_has_the_tables_alone_and_at_all_times(db: &Db) {
