@@ -28,6 +28,11 @@ impl TrustStore {
         certificates(path).map(Self)
     }
 
+    /// These certificates, each in DER.
+    pub fn of(certificates: impl IntoIterator<Item = Vec<u8>>) -> Self {
+        Self(certificates.into_iter().map(CertificateDer::from).collect())
+    }
+
     #[cfg(feature = "http")]
     pub(crate) fn apply(&self, client: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
         let roots = self.0.iter().filter_map(|root| reqwest::Certificate::from_der(root).ok());

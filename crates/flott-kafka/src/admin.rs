@@ -14,7 +14,7 @@ use rdkafka::bindings::{
 };
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 
-use crate::client::{ClientListener, Connection, Consumer};
+use crate::client::{Connection, Consumer};
 use crate::properties::Properties;
 use crate::topics::Topics;
 
@@ -35,7 +35,7 @@ pub(crate) struct ClusterDescription {
 
 impl ClusterDescription {
     pub(crate) fn fetch(properties: &Properties, topics: &Topics) -> Result<Self> {
-        let consumer: Consumer = ClientListener::create(&properties.consumer())?;
+        let consumer = Consumer::create(&properties.consumer())?;
         let mut names: BTreeSet<_> = topics.names().map(str::to_owned).collect();
         if let Topics::Matching(..) = topics {
             for name in consumer.partition_counts(None)?.into_keys() {
@@ -185,7 +185,7 @@ unsafe fn list<T: 'static>(get: impl FnOnce(*mut usize) -> *mut *const T) -> imp
 
 /// # Safety
 /// Unless it is null, the pointer must be that of a terminated string.
-unsafe fn text(start: *const c_char) -> String {
+pub(crate) unsafe fn text(start: *const c_char) -> String {
     if start.is_null() {
         return String::new();
     }

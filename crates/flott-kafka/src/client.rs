@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::Mutex;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use flott_io::RetryPolicy;
@@ -12,17 +13,71 @@ use rdkafka::config::FromClientConfigAndContext;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, DeliveryResult, Producer as _, ProducerContext};
-use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 
 use crate::lock;
+use crate::login::TokenRenewal;
+use crate::properties::{ClientSecurity, ClientSetup};
 
 /// A job that restarts three times still names a cluster that refuses connections within 30 s.
 const PATIENCE_WHEN_DOWN: Duration = Duration::from_millis(3500);
 const PATIENCE: Duration = Duration::from_secs(15);
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
-pub(crate) type Consumer = BaseConsumer<ClientListener>;
-pub(crate) type Producer = BaseProducer<ClientListener>;
+pub(crate) type Consumer = LoggedIn<BaseConsumer<ClientListener>>;
+pub(crate) type Producer = LoggedIn<BaseProducer<ClientListener>>;
+
+/// A client, with what keeps its login valid.
+pub(crate) struct LoggedIn<T> {
+    /// It points at the client, so it must be dropped first.
+    renewal: Option<TokenRenewal>,
+    client: T,
+}
+
+impl<T> Deref for LoggedIn<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.client
+    }
+}
+
+impl<T> DerefMut for LoggedIn<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.client
+    }
+}
+
+impl<T: FromClientConfigAndContext<ClientListener>> LoggedIn<T>
+where
+    Self: Connection,
+{
+    /// Reads the stores and gets a token or a ticket, so it may block. It does not wait for a broker.
+    pub(crate) fn create(setup: &ClientSetup) -> Result<Self> {
+        let ClientSetup { mut native, security } = setup.clone();
+        let _authorities = security.stores.apply(&mut native)?;
+        let servers = native.get("bootstrap.servers").unwrap_or_default().to_owned();
+        let cannot_log_in = |error: Error| error.context(format_args!("cannot log in to Kafka at {servers}"));
+        security.login.prepare().map_err(cannot_log_in)?;
+        let listener = ClientListener {
+            servers: servers.clone(),
+            heard: Mutex::default(),
+            _security: Arc::clone(&security),
+        };
+        let client = native.create_with_context(listener).map_err(|error| {
+            let why = match error {
+                // Its own text would show the property's value.
+                KafkaError::ClientConfig(_, why, ..) | KafkaError::ClientCreation(why) => why,
+                _ => "one holds a NUL character".to_owned(),
+            };
+            Error::invalid(format_args!("the Kafka properties are not valid: {why}"))
+        })?;
+        let mut made = Self { renewal: None, client };
+        // SAFETY: the renewal is dropped before the client.
+        made.renewal = unsafe { security.login.attach(made.handle().native_ptr()) }.map_err(cannot_log_in)?;
+        Ok(made)
+    }
+}
 
 /// An offset for each topic and partition.
 pub(crate) type OffsetMap = BTreeMap<(String, i32), i64>;
@@ -31,6 +86,8 @@ pub(crate) type OffsetMap = BTreeMap<(String, i32), i64>;
 pub(crate) struct ClientListener {
     servers: String,
     heard: Mutex<Heard>,
+    /// The client's threads look its Kerberos login up, for as long as they run.
+    _security: Arc<ClientSecurity>,
 }
 
 #[derive(Default)]
@@ -72,18 +129,6 @@ impl ProducerContext for ClientListener {
 }
 
 impl ClientListener {
-    pub(crate) fn create<T: FromClientConfigAndContext<Self>>(config: &ClientConfig) -> Result<T> {
-        let servers = config.get("bootstrap.servers").unwrap_or_default().to_owned();
-        config.create_with_context(Self { servers, heard: Mutex::default() }).map_err(|error| {
-            let why = match error {
-                // Its own text would show the property's value.
-                KafkaError::ClientConfig(_, why, ..) | KafkaError::ClientCreation(why) => why,
-                _ => "one holds a NUL character".to_owned(),
-            };
-            Error::invalid(format_args!("the Kafka properties are not valid: {why}"))
-        })
-    }
-
     /// The error for a request that failed. It is of the kind `Io` if trying again may help.
     pub(crate) fn failure(&self, what: impl Display, error: &KafkaError) -> Error {
         let code = error.rdkafka_error_code();

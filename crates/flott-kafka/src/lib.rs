@@ -29,9 +29,11 @@
 
 mod admin;
 mod client;
+mod login;
 mod properties;
 mod sink;
 mod source;
+mod stores;
 mod table;
 mod topics;
 

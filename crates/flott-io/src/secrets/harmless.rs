@@ -50,6 +50,7 @@ const KAFKA: &str = "
     properties.client.rack properties.client.dns.lookup properties.partition.assignment.strategy
     properties.ssl.protocol properties.ssl.enabled.protocols properties.ssl.endpoint.identification.algorithm
     sink.transaction-naming-strategy servers sample-size
+    properties.sasl.*.class properties.sasl.kerberos.service.name properties.sasl.oauthbearer.scope security.kerberos.*
     properties.ssl.*store.location properties.ssl.*store.type properties.*.ms properties.*.bytes properties.*.size";
 
 const ICEBERG: &str = "

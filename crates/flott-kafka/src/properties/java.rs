@@ -4,9 +4,8 @@ use flott_runtime::Result;
 
 use super::{Given, unsupported};
 
-/// They tune the JVM's client, a group's membership or a login that is not supported. One that ends with a dot
-/// stands for all that start so.
-const WITHOUT_EFFECT: [&str; 34] = [
+/// They tune the JVM's client or a group's membership. One that ends with a dot stands for all that start so.
+const WITHOUT_EFFECT: [&str; 28] = [
     "auto.include.jmx.reporter",
     "default.api.timeout.ms",
     "exclude.internal.topics",
@@ -25,18 +24,12 @@ const WITHOUT_EFFECT: [&str; 34] = [
     "partitioner.availability.timeout.ms",
     "register.consumer.metrics",
     "register.producer.metrics",
-    "sasl.kerberos.",
-    "sasl.login.connect.timeout.ms",
-    "sasl.login.read.timeout.ms",
-    "sasl.login.refresh.",
-    "sasl.login.retry.",
     "session.timeout.ms",
     "socket.connection.setup.timeout.max.ms",
     "ssl.keymanager.algorithm",
     "ssl.provider",
     "ssl.secure.random.implementation",
     "ssl.trustmanager.algorithm",
-    "ssl.truststore.password",
     "zookeeper.connect",
     // The one of the codec in use has been taken by then.
     "compression.gzip.level",

@@ -1,11 +1,12 @@
 //! The properties of Java's client, translated for librdkafka. No error here shows a secret's value.
 
-mod jaas;
+pub(crate) mod jaas;
 mod java;
 mod security;
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use flott_io::Secret;
@@ -14,6 +15,10 @@ use flott_runtime::{Error, Result};
 use rdkafka::config::{ClientConfig, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
+
+pub(crate) use self::security::in_lines;
+use crate::login::Login;
+use crate::stores::TlsStores;
 
 const CLIENT_DEFAULTS: [(&str, &str); 3] =
     [("client.id", "flott"), ("enable.metrics.push", "false"), ("log_level", "0")];
@@ -55,21 +60,55 @@ pub(crate) struct Properties {
     /// Zero for never.
     pub discovery_interval: Option<Duration>,
     native: Secret<BTreeMap<String, String>>,
+    security: Arc<ClientSecurity>,
+}
+
+/// What must be read or fetched when a client is made.
+pub(crate) struct ClientSecurity {
+    pub stores: TlsStores,
+    pub login: Login,
+}
+
+/// All that one client is made from.
+#[derive(Clone)]
+pub(crate) struct ClientSetup {
+    pub native: ClientConfig,
+    pub security: Arc<ClientSecurity>,
+}
+
+impl ClientSetup {
+    pub(crate) fn set(&mut self, key: &str, value: impl Into<String>) -> &mut Self {
+        self.native.set(key, value);
+        self
+    }
 }
 
 /// The user's properties that have not been dealt with.
-struct Given(BTreeMap<String, String>);
+pub(crate) struct Given(BTreeMap<String, String>);
 
 impl Given {
-    fn take(&mut self, key: &str) -> Option<String> {
+    pub(crate) fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    /// The properties that `is_wanted` picks by their names.
+    pub(crate) fn split_off(&mut self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.extract_if(.., |key, _| is_wanted(key)).collect())
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub(crate) fn take(&mut self, key: &str) -> Option<String> {
         self.0.remove(key)
     }
 
-    fn put(&mut self, key: &str, value: impl Into<String>) {
+    pub(crate) fn put(&mut self, key: &str, value: impl Into<String>) {
         self.0.insert(key.to_owned(), value.into());
     }
 
-    fn parsed<T: FromStr>(&mut self, key: &str, expected: &str) -> Result<Option<T>> {
+    pub(crate) fn parsed<T: FromStr>(&mut self, key: &str, expected: &str) -> Result<Option<T>> {
         let parse =
             |text: String| text.trim().to_lowercase().parse().map_err(|_| wrong(key, expected, &text));
         self.take(key).map(parse).transpose()
@@ -79,17 +118,17 @@ impl Given {
         self.0.get(key)?.parse().ok()
     }
 
-    fn millis(&mut self, key: &str) -> Result<Option<Duration>> {
+    pub(crate) fn millis(&mut self, key: &str) -> Result<Option<Duration>> {
         let millis = self.parsed::<i64>(key, "a number of milliseconds")?;
         Ok(millis.map(|millis| Duration::from_millis(millis.try_into().unwrap_or(0))))
     }
 }
 
-fn wrong(key: &str, expected: &str, value: &str) -> Error {
+pub(crate) fn wrong(key: &str, expected: &str, value: &str) -> Error {
     Error::invalid(format_args!("the Kafka property '{key}' must be {expected}, not '{value}'"))
 }
 
-fn unsupported(key: &str, why: &str) -> Error {
+pub(crate) fn unsupported(key: &str, why: &str) -> Error {
     Error::unsupported(format_args!("the Kafka property '{key}' is not supported: {why}"))
 }
 
@@ -116,12 +155,12 @@ impl Properties {
         let old_discovery_interval = given.millis("flink.partition-discovery.interval-millis")?;
         let discovery_interval = given.millis("partition.discovery.interval.ms")?.or(old_discovery_interval);
         java::translate(&mut given)?;
-        security::translate(&mut given)?;
         // Java ignores a protocol before an address, where librdkafka would hold it against 'security.protocol'.
         let servers = servers.split([',', ';']).flat_map(str::split_whitespace);
         let servers: Vec<_> =
             servers.map(|server| server.split_once("://").map_or(server, |it| it.1)).collect();
         given.put("bootstrap.servers", servers.join(","));
+        let (stores, login) = (security::translate(&mut given)?, Login::translate(&mut given)?);
         given.0.iter().try_for_each(|(key, value)| check(key, value))?;
         Ok(Self {
             commit_on_checkpoint: commit_on_checkpoint.unwrap_or(group.is_some()),
@@ -130,6 +169,7 @@ impl Properties {
             auto_commit: auto_commit.then_some(auto_commit_interval),
             discovery_interval,
             native: given.0.into(),
+            security: Arc::new(ClientSecurity { stores, login }),
         })
     }
 
@@ -143,8 +183,12 @@ impl Properties {
         config
     }
 
+    fn setup(&self, native: ClientConfig) -> ClientSetup {
+        ClientSetup { native, security: Arc::clone(&self.security) }
+    }
+
     /// For a consumer that is told its partitions and offsets, and belongs to no group.
-    pub(crate) fn consumer(&self) -> ClientConfig {
+    pub(crate) fn consumer(&self) -> ClientSetup {
         let mut config = self.config(&CONSUMER_DEFAULTS);
         for key in ["enable.auto.commit", "auto.commit.enable", "enable.auto.offset.store"] {
             config.set(key, "false");
@@ -155,11 +199,11 @@ impl Properties {
             .set("auto.offset.reset", "error")
             .set("enable.partition.eof", "true")
             .set("message.max.bytes", least_fetch.to_string());
-        config
+        self.setup(config)
     }
 
     /// `batch_limit` is the topics' `max.message.bytes`, if it is known.
-    pub(crate) fn producer(&self, batch_limit: Option<u64>) -> ClientConfig {
+    pub(crate) fn producer(&self, batch_limit: Option<u64>) -> ClientSetup {
         let mut config = self.config(&PRODUCER_DEFAULTS);
         let wanted = number(&config, "batch.size").map(i64::unsigned_abs);
         // Compression can make a batch a little larger.
@@ -178,7 +222,7 @@ impl Properties {
             config.set("enable.idempotence", "true");
         }
         config.set("delivery.report.only.error", "true");
-        config
+        self.setup(config)
     }
 
     pub(crate) fn max_record_bytes(&self) -> usize {
@@ -188,17 +232,18 @@ impl Properties {
 }
 
 /// Makes a producer's properties those of one that writes in transactions.
-pub(crate) fn transactional(mut config: ClientConfig, id: &str) -> ClientConfig {
+pub(crate) fn transactional(mut setup: ClientSetup, id: &str) -> ClientSetup {
+    let config = &mut setup.native;
     // Java lets a record's time outlast its transaction's, though it is of no use by then.
-    if let Some(most) = number(&config, "transaction.timeout.ms") {
+    if let Some(most) = number(config, "transaction.timeout.ms") {
         for (key, most) in [("delivery.timeout.ms", most), ("linger.ms", most / 2)] {
-            if number(&config, key).is_some_and(|millis| millis > most) {
+            if number(config, key).is_some_and(|millis| millis > most) {
                 config.set(key, most.to_string());
             }
         }
     }
     config.set("transactional.id", id);
-    config
+    setup
 }
 
 fn number(config: &ClientConfig, key: &str) -> Option<i64> {
@@ -207,11 +252,8 @@ fn number(config: &ClientConfig, key: &str) -> Option<i64> {
 
 /// librdkafka quotes only values that must be numbers or choices, and no secret is one.
 fn check(key: &str, value: &str) -> Result<()> {
-    if key.ends_with(".location") || key.ends_with(".keytab") || key.ends_with(".file") {
+    if key.ends_with(".location") || key.ends_with(".file") {
         access::check_path(value, Purpose::Data).map_err(Error::invalid)?;
-    }
-    if key.ends_with(".cmd") && access::is_restricted() {
-        return Err(unsupported(key, "it would run a command"));
     }
     match ClientConfig::new().set(key, value).create_native_config() {
         Ok(_) => Ok(()),
@@ -235,7 +277,8 @@ mod tests {
             let given = [("bootstrap.servers", "127.0.0.1:9092"), (key, "3600000")];
             let properties =
                 Properties::new(given.map(|(k, v)| (k.to_owned(), v.to_owned())).into()).unwrap();
-            let refresh = number(&properties.consumer(), "topic.metadata.refresh.interval.ms").unwrap();
+            let refresh =
+                number(&properties.consumer().native, "topic.metadata.refresh.interval.ms").unwrap();
             assert!(refresh > 600_000 && i32::try_from(refresh * 3 * 1000).is_ok(), "{key}: {refresh}");
         }
     }

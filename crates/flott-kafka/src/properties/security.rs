@@ -1,15 +1,19 @@
-//! Java's properties for TLS and SASL.
+//! Java's properties for TLS.
 
+use flott_io::Secret;
+use flott_io::access::{Purpose, check_path};
 use flott_runtime::{Error, Result};
 
-use super::{Given, jaas, unsupported, wrong};
+use super::{Given, unsupported};
+use crate::stores::{StoreFile, TlsStores};
 
-const MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
-
-pub(super) fn translate(given: &mut Given) -> Result<()> {
-    sasl(given)?;
-    trust_store(given)?;
-    key_store(given)?;
+pub(super) fn translate(given: &mut Given) -> Result<TlsStores> {
+    let stores = TlsStores {
+        trust: store(given, "truststore", &["ssl.ca.location"])?,
+        key: store(given, "keystore", &["ssl.certificate.location", "ssl.key.location"])?,
+        key_password: given.get("ssl.key.password").map(Secret::from),
+        has_warned: std::sync::Once::new(),
+    };
     let inline = [
         ("ssl.truststore.certificates", "ssl.ca.pem"),
         ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
@@ -33,7 +37,7 @@ pub(super) fn translate(given: &mut Given) -> Result<()> {
     if given.take("ssl.enabled.protocols").is_some_and(|versions| !versions.contains("TLSv1.2")) {
         return Err(unsupported("ssl.enabled.protocols", "TLSv1.2 cannot be switched off"));
     }
-    Ok(())
+    Ok(stores)
 }
 
 /// OpenSSL's names for the suites of TLS 1.2. It has another list for those of TLS 1.3, which are all sound.
@@ -54,73 +58,29 @@ fn cipher_suites(suites: &str) -> Result<String> {
     Ok(names.join(":"))
 }
 
-fn sasl(given: &mut Given) -> Result<()> {
-    if let Some(config) = given.take("sasl.jaas.config") {
-        let (user, password) = jaas::credentials(&config)?;
-        given.put("sasl.username", user);
-        given.put("sasl.password", password);
-    }
-    if !given.0.get("security.protocol").is_some_and(|protocol| protocol.to_uppercase().starts_with("SASL")) {
-        return Ok(());
-    }
-    let mechanism = given.take("sasl.mechanism").unwrap_or("GSSAPI".to_owned()).to_uppercase();
-    if !MECHANISMS.contains(&mechanism.as_str()) {
-        return Err(wrong("sasl.mechanism", &format!("one of '{}'", MECHANISMS.join("', '")), &mechanism));
-    }
-    given.put("sasl.mechanism", mechanism);
-    if !["sasl.username", "sasl.password"].iter().all(|key| given.0.contains_key(*key)) {
-        return Err(Error::invalid(
-            "SASL needs a user and a password in the Kafka property 'sasl.jaas.config'",
-        ));
-    }
-    Ok(())
-}
-
-/// A store's path and its type, which is told by the path where it is not given.
-fn store(given: &mut Given, name: &str) -> Option<(String, String)> {
-    let declared = given.take(&format!("ssl.{name}.type"));
-    let path = given.take(&format!("ssl.{name}.location"))?;
-    let by_path = match path.rsplit('.').next() {
-        Some("pem" | "crt") => "PEM",
-        Some("p12" | "pfx") => "PKCS12",
-        _ => "JKS",
-    };
-    Some((path, declared.map_or(by_path.to_owned(), |declared| declared.to_uppercase())))
-}
-
-fn trust_store(given: &mut Given) -> Result<()> {
-    let Some((path, kind)) = store(given, "truststore") else { return Ok(()) };
-    if kind != "PEM" {
-        let why = format!(
-            "it names a {kind} store. Export it with `keytool -list -rfc -keystore {path} > ca.pem`, \
-             and set 'ssl.truststore.type' to 'PEM'"
-        );
-        return Err(unsupported("ssl.truststore.location", &why));
-    }
-    given.put("ssl.ca.location", path);
-    Ok(())
-}
-
-fn key_store(given: &mut Given) -> Result<()> {
-    let Some((path, kind)) = store(given, "keystore") else { return Ok(()) };
-    match kind.as_str() {
-        "PKCS12" => given.put("ssl.keystore.location", path),
-        "PEM" => {
-            ["ssl.certificate.location", "ssl.key.location"].iter().for_each(|key| given.put(key, &path))
+/// A store that is declared as PEM goes to librdkafka's properties `for_pem`. Any other is told by its content.
+fn store(given: &mut Given, name: &str, for_pem: &[&str]) -> Result<Option<StoreFile>> {
+    let [kind, path, password] =
+        ["type", "location", "password"].map(|part| given.take(&format!("ssl.{name}.{part}")));
+    // Java opens no store unless it uses TLS.
+    let uses_tls =
+        given.get("security.protocol").is_some_and(|protocol| protocol.to_uppercase().ends_with("SSL"));
+    let Some(path) = path.filter(|path| uses_tls && !path.is_empty()) else { return Ok(None) };
+    check_path(&path, Purpose::Data).map_err(Error::invalid)?;
+    match kind.map(|kind| kind.to_uppercase()).as_deref() {
+        Some("PEM") => for_pem.iter().for_each(|key| given.put(key, &path)),
+        None | Some("JKS" | "PKCS12") => {
+            return Ok(Some(StoreFile { path, password: password.map(Secret::from) }));
         }
-        _ => {
-            let why = format!(
-                "it names a {kind} store. Convert it with `keytool -importkeystore -srckeystore {path} \
-                 -destkeystore client.p12 -deststoretype PKCS12`, and set 'ssl.keystore.type' to 'PKCS12'"
-            );
-            return Err(unsupported("ssl.keystore.location", &why));
+        Some(_) => {
+            return Err(unsupported(&format!("ssl.{name}.type"), "it must be 'JKS', 'PKCS12' or 'PEM'"));
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 /// Java takes PEM with any white space between its parts, and OpenSSL needs line breaks.
-fn in_lines(pem: &str) -> String {
+pub(crate) fn in_lines(pem: &str) -> String {
     let mut lines = String::new();
     for (index, part) in pem.split("-----").enumerate() {
         match index % 2 {

@@ -16,7 +16,6 @@ use flott_io::RetryPolicy;
 use flott_runtime::{
     Commit, EarlierOutput, Endpoint, Record, RestoredCommit, Result, Sink, SinkIdentity, Task,
 };
-use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode;
 
 pub use self::builder::{DeliveryGuarantee, ExpiredMark, KafkaSinkBuilder};
@@ -26,9 +25,9 @@ use self::sender::RecordSender;
 use self::transactions::{Prepared, TransactionLog, Transactions};
 use self::writer::KafkaWriter;
 use crate::admin::{ClusterDescription, max_batch_bytes};
-use crate::client::{ClientListener, Consumer};
+use crate::client::Consumer;
 use crate::lock;
-use crate::properties::Properties;
+use crate::properties::{ClientSetup, Properties};
 use crate::topics::Topics;
 
 const LIMIT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -60,9 +59,9 @@ pub(crate) struct Destination {
 
 impl Destination {
     /// For a producer whose batches the topics take. librdkafka does not split one that a broker refuses.
-    fn producer(&self) -> ClientConfig {
+    fn producer(&self) -> ClientSetup {
         let limit = self.batch_limit.get_or_init(|| {
-            let consumer: Consumer = ClientListener::create(&self.properties.consumer()).ok()?;
+            let consumer = Consumer::create(&self.properties.consumer()).ok()?;
             let limits = self.topics.names().map(|topic| max_batch_bytes(&consumer, topic, LIMIT_TIMEOUT));
             limits.collect::<Option<Vec<_>>>()?.into_iter().min()
         });

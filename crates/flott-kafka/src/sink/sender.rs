@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flott_runtime::Result;
-use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer as _};
 
 use super::{Outgoing, Partition};
-use crate::client::{ClientListener, Connection, Producer};
+use crate::client::{Connection, Producer};
+use crate::properties::ClientSetup;
 use crate::topics::Topics;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
@@ -23,8 +23,8 @@ pub(super) struct RecordSender {
 }
 
 impl RecordSender {
-    pub(super) fn new(config: &ClientConfig) -> Result<Self> {
-        Ok(Self { producer: Arc::new(ClientListener::create(config)?), partition_counts: HashMap::new() })
+    pub(super) fn new(config: &ClientSetup) -> Result<Self> {
+        Ok(Self { producer: Arc::new(Producer::create(config)?), partition_counts: HashMap::new() })
     }
 
     /// Fails unless the cluster answers, and has or creates the topics that are named.

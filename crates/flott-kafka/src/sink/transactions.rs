@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sender::RecordSender;
 use super::{Destination, ExpiredMark, Outgoing};
-use crate::client::{ClientListener, Connection, Consumer, committed_offsets, offset_list};
+use crate::client::{Connection, Consumer, committed_offsets, offset_list};
 use crate::properties::transactional;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -167,7 +167,7 @@ impl TransactionalProducer {
         fenced.map_err(|error| sender.producer.watch().failure("start transactions", &error))?;
 
         let mut config = properties.consumer();
-        let group = ClientListener::create(
+        let group = Consumer::create(
             config.set("group.id", &account.group).set("isolation.level", "read_committed"),
         )?;
         let marks = committed_offsets(&group, std::slice::from_ref(&account.partition))?;

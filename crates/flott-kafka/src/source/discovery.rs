@@ -10,9 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::split::TopicIdentity;
 use super::{Split, Subscription};
 use crate::admin::describe_topics;
-use crate::client::{
-    ClientListener, Connection, Consumer, OffsetMap, committed_offsets, offset_list, offsets_in,
-};
+use crate::client::{Connection, Consumer, OffsetMap, committed_offsets, offset_list, offsets_in};
 use crate::properties::Reset;
 use crate::topics::Topics;
 
@@ -125,8 +123,8 @@ impl<'a> OffsetLookup<'a> {
         let mut config = subscription.properties.consumer();
         // A partition's end lies past open transactions, which a bounded read then waits for.
         config.set("isolation.level", "read_uncommitted");
-        config.extend(group.map(|group| ("group.id".to_owned(), group.to_owned())));
-        Ok(Self { consumer: ClientListener::create(&config)?, topics: &subscription.topics, group })
+        config.native.extend(group.map(|group| ("group.id".to_owned(), group.to_owned())));
+        Ok(Self { consumer: Consumer::create(&config)?, topics: &subscription.topics, group })
     }
 
     fn partitions(&self) -> Result<Vec<(String, i32)>> {

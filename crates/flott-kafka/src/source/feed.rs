@@ -11,17 +11,16 @@ use std::task::Waker;
 use std::thread::{self, ThreadId};
 
 use flott_runtime::{Error, Result};
-use rdkafka::ClientConfig;
 use rdkafka::bindings::{self as native, rd_kafka_queue_t, rd_kafka_t, rd_kafka_topic_t};
 
 use super::{ConsumerRecord, Split};
-use crate::client::{ClientListener, Connection, Consumer};
+use crate::client::{Connection, Consumer};
 use crate::lock;
-use crate::properties::Properties;
+use crate::properties::{ClientSetup, Properties};
 
 /// Gives the partitions that one thread opens one client, and so one connection to each broker.
 pub(super) struct Feeds {
-    config: ClientConfig,
+    config: ClientSetup,
     clients: Mutex<HashMap<ThreadId, SharedQueue>>,
 }
 
@@ -45,8 +44,7 @@ impl Feeds {
         let consumer = match shared.consumer.upgrade().filter(|_| !shared.taken.contains(&key)) {
             Some(consumer) => consumer,
             None => {
-                let (mut consumer, waker) =
-                    (ClientListener::create::<Consumer>(&self.config)?, waker.clone());
+                let (mut consumer, waker) = (Consumer::create(&self.config)?, waker.clone());
                 consumer.set_nonempty_callback(move || waker.wake_by_ref());
                 let consumer = Arc::new(consumer);
                 *shared = SharedQueue { consumer: Arc::downgrade(&consumer), taken: HashSet::new() };

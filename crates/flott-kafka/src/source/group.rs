@@ -5,15 +5,15 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use flott_runtime::{Result, log};
+use flott_runtime::log;
+use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer as _};
-use rdkafka::{ClientConfig, Offset};
 
 use super::Split;
 use super::background::BackgroundThread;
-use crate::client::{ClientListener, Connection, Consumer, OffsetMap, offset_list, offsets_in};
+use crate::client::{Connection, Consumer, OffsetMap, offset_list, offsets_in};
 use crate::lock;
-use crate::properties::Properties;
+use crate::properties::{ClientSetup, Properties};
 
 /// Long enough for a job's last commit to be made before the process ends, and no more of an outage than that.
 const WAIT: Duration = Duration::from_secs(10);
@@ -26,7 +26,7 @@ const FOLLOW_TIMEOUT: Duration = Duration::from_millis(500);
 type Request = Option<(Vec<Split>, Sender<()>)>;
 
 pub(super) struct ConsumerGroup {
-    config: ClientConfig,
+    config: ClientSetup,
     thread: BackgroundThread<Request>,
     commits: Arc<Mutex<Commits>>,
 }
@@ -43,7 +43,7 @@ pub(super) struct Commits {
 impl ConsumerGroup {
     pub(super) fn new(properties: &Properties) -> Self {
         let mut config = properties.consumer();
-        config.extend(properties.group.clone().map(|group| ("group.id".to_owned(), group)));
+        config.native.extend(properties.group.clone().map(|group| ("group.id".to_owned(), group)));
         Self { config, thread: BackgroundThread::new(), commits: Arc::default() }
     }
 
@@ -70,23 +70,33 @@ impl ConsumerGroup {
 
     fn send(&self, request: Request) {
         let (config, commits) = (self.config.clone(), self.commits());
-        self.thread.send(request, move |inbox| serve(&config, inbox, &commits).unwrap_or_else(log::warn));
+        self.thread.send(request, move |inbox| serve(&config, inbox, &commits));
     }
 }
 
-fn serve(config: &ClientConfig, inbox: &Receiver<Request>, commits: &Mutex<Commits>) -> Result<()> {
-    let what = format!("commit offsets to the group '{}'", config.get("group.id").unwrap_or_default());
+fn serve(config: &ClientSetup, inbox: &Receiver<Request>, commits: &Mutex<Commits>) {
+    let what = format!("commit offsets to the group '{}'", config.native.get("group.id").unwrap_or_default());
     let (mut client, mut has_committed, mut failing) = (None::<Consumer>, false, false);
     loop {
         let first = match inbox.recv_timeout(FOLLOW_INTERVAL) {
             Ok(None) => continue,
             Err(RecvTimeoutError::Timeout) if has_committed => continue,
-            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Disconnected) => return,
             request => request.ok().flatten(),
         };
         let consumer = match &mut client {
             Some(consumer) => consumer,
-            none => none.insert(ClientListener::create(config)?),
+            none => match Consumer::create(config) {
+                Ok(consumer) => none.insert(consumer),
+                // A login that fails now may work for the next request.
+                Err(error) => {
+                    lock(commits).failed += i64::from(first.is_some());
+                    if !std::mem::replace(&mut failing, true) {
+                        log::warn(error.context(format_args!("cannot {what}")));
+                    }
+                    continue;
+                }
+            },
         };
         let Some(first) = first else {
             read_followed(consumer, commits);

@@ -14,7 +14,7 @@ use super::Split;
 use super::feed::PartitionFeed;
 use super::split::{RecordFingerprint, TopicIdentity};
 use crate::admin::TopicDescription;
-use crate::client::{ClientListener, Connection, Consumer};
+use crate::client::{Connection, Consumer};
 use crate::properties::Properties;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,7 +39,7 @@ impl TopicProbe {
             config.set(key, value);
         }
         config.set("isolation.level", "read_uncommitted").set("fetch.wait.max.ms", "10");
-        Ok(Self { consumer: Arc::new(ClientListener::create(&config)?) })
+        Ok(Self { consumer: Arc::new(Consumer::create(&config)?) })
     }
 
     /// `None` if the partition's leader does not answer.

@@ -13,7 +13,8 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::Kafka;
 use crate::admin::describe_topics;
-use crate::client::{ClientListener, Connection, Consumer};
+use crate::client::{Connection, Consumer};
+use crate::login::kerberos_settings;
 use crate::properties::Properties;
 
 /// A type that is guessed from some records could misread the others, so a sample must be asked for.
@@ -41,9 +42,9 @@ impl SourceFunction for Kafka {
         let servers = options.get(SERVERS).map_or_else(|| options.required("servers"), Ok)?;
         let property =
             |key: &str| Some((key.strip_prefix("properties.")?.to_owned(), options.get(key)?.to_owned()));
-        let properties = options
-            .keys_under("properties.")
-            .filter_map(property)
+        let properties = kerberos_settings(&table.settings)
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .chain(options.keys_under("properties.").filter_map(property))
             .chain([("bootstrap.servers".into(), servers.into())]);
         let failed = |cause: std::io::Error| {
             Error::new(
@@ -100,7 +101,7 @@ impl SourceFunction for Kafka {
 fn read_all(properties: &Properties, topic: &str, mut take: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
     // librdkafka assigns partitions only under a group's name. The group is neither joined nor written to.
     let group = properties.group.as_deref().unwrap_or("flott");
-    let consumer: Consumer = ClientListener::create(properties.consumer().set("group.id", group))?;
+    let consumer = Consumer::create(properties.consumer().set("group.id", group))?;
     let failure = |error: &KafkaError| consumer.watch().failure(format_args!("read topic '{topic}'"), error);
     let Some(Ok(description)) = describe_topics(&consumer, [topic])?.remove(topic) else {
         return Err(Error::invalid(format_args!("there is no topic '{topic}' that this user may read")));

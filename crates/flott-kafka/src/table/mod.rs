@@ -15,6 +15,7 @@ use flott_table::TableOptions;
 use flott_table::connector::{Connector, SourceFunction, TableDefinition, TableSink, TableSource};
 
 use self::layout::RecordLayout;
+use crate::login::kerberos_settings;
 
 /// The connector `kafka`: a topic as a table of inserts, or of the changes that its format carries.
 #[derive(Clone, Copy, Debug, Default)]
@@ -93,17 +94,19 @@ struct Address<'a> {
 
 impl<'a> Address<'a> {
     /// Also lets the options pass that only the other of reading and writing uses.
-    fn of(options: &'a TableOptions, layout: &RecordLayout) -> Result<Self> {
+    fn of(table: &'a TableDefinition, layout: &RecordLayout) -> Result<Self> {
+        let options = &table.options;
         let own: &[&str] = if layout.upserts { &UPSERT_OPTIONS } else { &LOG_OPTIONS };
         for key in SHARED_OPTIONS.iter().chain(own) {
             options.get(key);
         }
         let property = |key: &'a str| Some((key.strip_prefix("properties.")?, options.get(key)?));
+        let own = options.keys_under("properties.").filter_map(property);
         Ok(Self {
             servers: options.required("properties.bootstrap.servers")?,
             topics: list(options, "topic"),
             pattern: options.get("topic-pattern"),
-            properties: options.keys_under("properties.").filter_map(property).collect(),
+            properties: kerberos_settings(&table.settings).chain(own).collect(),
         })
     }
 }

@@ -31,7 +31,7 @@ struct SinkTable {
 
 pub(super) fn create(table: &TableDefinition, layout: RecordLayout) -> Result<Arc<dyn TableSink>> {
     let options = &table.options;
-    let address = Address::of(options, &layout)?;
+    let address = Address::of(table, &layout)?;
     let mut builder =
         address.topics.iter().fold(KafkaSink::builder(address.servers), |it, topic| it.topic(topic));
     builder = address.properties.iter().fold(builder, |builder, (key, value)| builder.property(key, value));

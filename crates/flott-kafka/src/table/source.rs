@@ -41,7 +41,7 @@ struct SourceTable {
 
 pub(super) fn create(table: &TableDefinition, layout: RecordLayout) -> Result<Arc<dyn TableSource>> {
     let options = &table.options;
-    let address = Address::of(options, &layout)?;
+    let address = Address::of(table, &layout)?;
     let mut builder = KafkaSource::builder(address.servers).topics(address.topics.iter().copied());
     builder = address.properties.iter().fold(builder, |builder, (key, value)| builder.property(key, value));
     if let Some(pattern) = address.pattern {
