@@ -29,8 +29,10 @@ and MariaDB must be installed, as Debian's postgresql and mariadb-server-core.
 
 kafka      KAFKA_BOOTSTRAP        plain text; topics are created on first use
            KAFKA_TLS_BOOTSTRAP    TLS, and the client must show a certificate
-           KAFKA_SASL_BOOTSTRAP   TLS with PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512: KAFKA_USER, KAFKA_PASSWORD
-           KAFKA_CERTIFICATES     a folder with ca.pem, client.pem, client.key and client.p12 (KAFKA_PASSWORD)
+           KAFKA_SASL_BOOTSTRAP   TLS with PLAIN, SCRAM, OAUTHBEARER or GSSAPI: KAFKA_USER, KAFKA_PASSWORD
+           KAFKA_CERTIFICATES     a folder with ca.pem, client.pem, client.key, and stores in JKS and PKCS12
+           KAFKA_TOKEN_URL        an issuer of tokens; KAFKA_STS_URL gives keys for MSK's IAM
+           KAFKA_KERBEROS         a folder with krb5.conf and keytabs; KAFKA_KINIT is the program
            KAFKA_RESTART          make this file to have the broker killed; it is removed when the broker is back
            KAFKA_CLASS_PATH       Kafka's jars
 s3         S3_ENDPOINT, AWS_*     SeaweedFS, with the bucket `flott`

@@ -9,6 +9,7 @@ mod flink;
 mod hdfs;
 mod install;
 mod kafka;
+mod kdc;
 mod process;
 mod s3;
 

@@ -17,7 +17,7 @@ pub(crate) struct JaasEntry {
 
 impl JaasEntry {
     /// Reads `MODULE required name="value" …;`.
-    pub(super) fn parse(config: &str) -> Result<Self> {
+    pub(crate) fn parse(config: &str) -> Result<Self> {
         Self::read(config).ok_or_else(|| {
             Error::invalid(format_args!(
                 r#"the Kafka property '{KEY}' must have the form MODULE required name="value" …;"#

@@ -151,3 +151,42 @@ fn what_checkpoints_store_keeps_its_shape() {
         "{ledger: {prefix: str, topic: str}, records: [u8]}"
     );
 }
+
+/// Each of them has its own rights, whichever logged in last.
+#[cfg(feature = "kerberos")]
+#[test]
+#[ignore = "needs Kafka: run it under `cargo xtask services`"]
+fn two_kerberos_principals_of_one_process_do_not_share_a_ticket() {
+    let _broker = BROKER.read().unwrap_or_else(PoisonError::into_inner);
+    let (topic, folder) = (new_topic(), variable("KAFKA_KERBEROS"));
+    write(&topic, 0..3);
+    let source = |user: &str| {
+        KafkaSource::builder(&variable("KAFKA_SASL_BOOTSTRAP"))
+            .topics([&topic])
+            .bounded(Offsets::Latest)
+            .property("security.protocol", "SASL_SSL")
+            .property("ssl.truststore.location", &format!("{}/ca.jks", variable("KAFKA_CERTIFICATES")))
+            .property("sasl.kerberos.service.name", "kafka")
+            .property("security.kerberos.krb5-conf.path", &format!("{folder}/krb5.conf"))
+            .property("security.kerberos.login.contexts", "KafkaClient")
+            .property("security.kerberos.login.keytab", &format!("{folder}/{user}.keytab"))
+            .property("security.kerberos.login.principal", user)
+    };
+    let count = |source: KafkaSourceBuilder| {
+        let stream = Environment::new().from_source(
+            numbers_from(source),
+            WatermarkStrategy::no_watermarks(),
+            "Numbers",
+        );
+        stream.execute_and_collect().map(|numbers| numbers.len()).map_err(|error| error.to_string())
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| (0..3).for_each(|_| assert_eq!(count(source("flott")), Ok(3))));
+        let error = count(source("guest")).unwrap_err();
+        assert!(error.contains("uthorization failed"), "{error}");
+    });
+    assert_eq!(count(source("flott")), Ok(3));
+
+    let other = source("flott").property("security.kerberos.krb5-conf.path", &format!("{folder}/output.log"));
+    assert!(count(other).unwrap_err().contains("a process has one"));
+}

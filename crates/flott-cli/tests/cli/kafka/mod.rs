@@ -5,6 +5,7 @@ mod changed_topics;
 mod confluent;
 mod exactly_once;
 mod into_iceberg;
+mod logins;
 mod metrics;
 mod old_broker;
 mod options;

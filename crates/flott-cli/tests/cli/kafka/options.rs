@@ -64,9 +64,19 @@ fn wrong_options_are_named() {
         ),
         ("", "properties.plugin.library.paths=spy.so", READ, "native code"),
         ("", "properties.linger.ms=soon", WRITE, "'linger.ms' is not valid"),
-        ("", "properties.ssl.truststore.location=trust.jks", READ, "keytool -list -rfc -keystore trust.jks"),
-        ("", "properties.ssl.keystore.location=key.jks", READ, "PKCS12"),
-        ("", "properties.security.protocol=SASL_SSL", READ, "not 'GSSAPI'"),
+        (
+            "",
+            "properties.security.protocol=SSL properties.ssl.truststore.location=trust.jks",
+            READ,
+            "cannot read the trust store trust.jks",
+        ),
+        (
+            "",
+            "properties.security.protocol=SSL properties.ssl.keystore.location=k properties.ssl.keystore.type=BCFKS",
+            READ,
+            "'ssl.keystore.type'",
+        ),
+        ("", "properties.security.protocol=SASL_SSL", READ, "'GSSAPI', its default"),
         (
             "",
             "properties.security.protocol=SASL_SSL properties.sasl.mechanism=PLAIN",

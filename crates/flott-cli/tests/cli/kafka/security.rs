@@ -1,4 +1,4 @@
-//! TLS and SASL, and that their secrets stay out of sight.
+//! TLS and passwords, and that their secrets stay out of sight.
 
 use std::fs;
 use std::path::Path;
@@ -6,14 +6,14 @@ use std::path::Path;
 use super::broker::variable;
 use super::*;
 
-const MODULES: &str = "org.apache.flink.kafka.shaded.org.apache.kafka.common.security";
+pub(super) const MODULES: &str = "org.apache.flink.kafka.shaded.org.apache.kafka.common.security";
 
-fn certificate(name: &str) -> String {
+pub(super) fn certificate(name: &str) -> String {
     format!("{}/{name}", variable("KAFKA_CERTIFICATES"))
 }
 
 /// Writes a row exactly once and reads it back, through another of the broker's listeners.
-fn round_trip(topic: &Topic, listener: &str, properties: &[(&str, &str)]) -> String {
+pub(super) fn round_trip(topic: &Topic, listener: &str, properties: &[(&str, &str)]) -> String {
     let properties: String =
         properties.iter().map(|(key, value)| format!(", 'properties.{key}' = '{value}'")).collect();
     let options = format!(
@@ -44,11 +44,11 @@ fn with_sasl(topic: &Topic, mechanism: &str, password: &str) -> String {
 }
 
 #[track_caller]
-fn assert_hidden(secret: &str, outcome: &Outcome) {
+pub(super) fn assert_hidden(secret: &str, outcome: &Outcome) {
     assert!(!outcome.stdout.contains(secret) && !outcome.stderr.contains(secret), "{outcome:?}");
 }
 
-fn files_under(folder: &Path) -> Vec<Vec<u8>> {
+pub(super) fn files_under(folder: &Path) -> Vec<Vec<u8>> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths
         .flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![fs::read(path).unwrap()] })
@@ -104,7 +104,41 @@ fn tls_takes_pem_and_pkcs12_and_checks_both_ends() {
     let wrong = [protocol, trust, ("ssl.keystore.password", "not-the-password")];
     assert_hidden(
         "not-the-password",
-        &check_failure(run(&script(&topic, &[&wrong, &key_store[..2]])), &["PKCS#12"]),
+        &check_failure(
+            run(&script(&topic, &[&wrong, &key_store[..2]])),
+            &["client.p12: its password is wrong"],
+        ),
     );
     assert!(topic.records().is_empty());
+}
+
+#[test]
+#[ignore = "needs Kafka: run it under `cargo xtask services`"]
+fn tls_takes_the_stores_of_keytool_whatever_their_type_is_said_to_be() {
+    let (store, password) = (certificate("client.jks"), variable("KAFKA_PASSWORD"));
+    let key_password = format!("key-{password}");
+    // The second holds only an intermediate authority, which is enough for Java.
+    for (trusted, kind) in [("ca.jks", "PKCS12"), ("middle.p12", "JKS")] {
+        let properties = [
+            ("security.protocol", "SSL"),
+            ("ssl.truststore.type", kind),
+            ("ssl.truststore.location", &certificate(trusted)),
+            ("ssl.truststore.password", &password),
+            ("ssl.keystore.location", &store),
+            ("ssl.keystore.password", &password),
+            ("ssl.key.password", &key_password),
+        ];
+        let topic = Topic::new(1);
+        assert_hidden(
+            &password,
+            &check_rows(&round_trip(&topic, "KAFKA_TLS_BOOTSTRAP", &properties), &["+I[through]"]),
+        );
+    }
+    let strangers = concat!(env!("CARGO_MANIFEST_DIR"), "/../flott-kafka/tests/stores/trust.jks");
+    let properties = [("security.protocol", "SSL"), ("ssl.truststore.location", strangers)];
+    let topic = Topic::new(1);
+    check_failure(
+        run(&round_trip(&topic, "KAFKA_TLS_BOOTSTRAP", &properties)),
+        &["certificate verify failed"],
+    );
 }
