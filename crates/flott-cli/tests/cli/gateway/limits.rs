@@ -5,7 +5,7 @@ use std::time::Duration;
 use flott_io::tls::TrustStore;
 
 use super::*;
-use crate::support::write_certificate;
+use crate::support::{free_address, write_certificate};
 
 #[test]
 fn sessions_and_jobs_are_counted_and_an_idle_session_is_closed_with_its_query() {
@@ -97,6 +97,39 @@ fn an_operator_can_limit_paths_variables_and_jars() {
     session.run(&format!("SET 'execution.checkpointing.dir' = '{elsewhere}'"));
     session.assert_fails("INSERT INTO t VALUES ('a')", "--allow-path");
     assert_eq!(std::fs::read_dir(outside.path("")).unwrap().count(), 2);
+}
+
+#[test]
+fn the_files_of_a_kafka_login_are_limited_too() {
+    let (folder, outside) = (Folder::new(), Folder::new());
+    let gateway = Gateway::start(&folder, &["--allow-path", "."]);
+    let (session, file) = (gateway.session(), outside.path("file").display().to_string());
+    let check = |properties: &[(&str, &str)], flag| {
+        let properties = properties.iter().map(|(key, value)| format!(", 'properties.{key}' = '{value}'"));
+        session.run(&format!(
+            "DROP TABLE IF EXISTS k;
+             CREATE TABLE k (s STRING) WITH ('connector' = 'kafka', 'topic' = 't', 'format' = 'raw',
+               'properties.group.id' = 'g', 'properties.bootstrap.servers' = '{}',
+               'properties.security.protocol' = 'SASL_SSL'{})",
+            free_address(),
+            String::from_iter(properties)
+        ));
+        session.assert_fails("SELECT * FROM k", flag);
+    };
+    check(&[("ssl.keystore.location", &file)], "--allow-path");
+    let token = [
+        ("sasl.mechanism", "OAUTHBEARER"),
+        ("sasl.login.callback.handler.class", "OAuthBearerLoginCallbackHandler"),
+        ("sasl.oauthbearer.token.endpoint.url", &format!("file:{file}")),
+    ];
+    check(&token, "--allow-path");
+    let kerberos =
+        |options: &str| format!("Krb5LoginModule required serviceName=kafka principal=a {options};");
+    for options in [format!("keyTab={file}"), format!("useTicketCache=true ticketCache={file}")] {
+        check(&[("sasl.jaas.config", &kerberos(&options))], "--allow-path");
+    }
+    session.run("SET 'security.kerberos.krb5-conf.path' = 'krb5.conf'");
+    check(&[("sasl.jaas.config", &kerberos("keyTab=a.keytab"))], "--allow-jar");
 }
 
 #[test]
