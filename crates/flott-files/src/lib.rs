@@ -28,6 +28,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod class_path;
 mod compression;
 #[cfg(feature = "s3")]
 mod delegation;

@@ -4,8 +4,8 @@ use std::mem;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, ByteView, NullArray, PrimitiveArray,
-    StringViewArray, make_view, new_null_array,
+    Array, ArrayRef, BinaryViewArray, BooleanArray, ByteView, NullArray, PrimitiveArray, StringViewArray,
+    make_view, new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
@@ -71,6 +71,27 @@ impl Column {
     #[inline]
     pub(crate) fn has(&self, row: usize) -> bool {
         self.valid.len() > row
+    }
+
+    /// Whether the row has been written with a value.
+    pub(crate) fn is_valid(&self, row: usize) -> bool {
+        self.valid.get(row) == Some(&true)
+    }
+
+    /// How many bytes its long strings take.
+    #[inline]
+    pub(crate) fn data_bytes(&self) -> usize {
+        self.data.len()
+    }
+
+    /// The bytes of a string, unless it is `NULL`.
+    pub(crate) fn bytes(&self, row: usize) -> Option<Vec<u8>> {
+        let view = self.wide.get(row).filter(|_| self.is_valid(row))?;
+        let ByteView { length, offset, .. } = ByteView::from(*view);
+        Some(match length as usize {
+            length @ ..=INLINE_BYTES => view.to_le_bytes()[4..][..length].to_vec(),
+            length => self.data[offset as usize..][..length].to_vec(),
+        })
     }
 
     #[inline]
@@ -150,7 +171,21 @@ impl Column {
         self.narrow[row] = end as i64;
     }
 
-    fn entries(&self) -> usize {
+    /// Gives the array or map of the last row the entries that have been written before the row `end` of the children.
+    /// One without any stays `NULL`.
+    #[inline]
+    pub(crate) fn extend_list(&mut self, row: usize, end: usize) {
+        if end > self.entries() {
+            if !self.has(row) {
+                self.open_list(row);
+            }
+            self.close_list(row, end);
+        }
+    }
+
+    /// The row of the children at which the next entry of an array or a map goes.
+    #[inline]
+    pub(crate) fn entries(&self) -> usize {
         self.narrow.last().map_or(0, |&end| end as usize)
     }
 
@@ -240,7 +275,7 @@ impl Column {
             Kind::Map(..) | Kind::Multiset(_) => {
                 let (offsets, entries) = self.offsets(rows);
                 let [keys, values] = [0, 1].map(|child| self.children[child].finish(entries));
-                let (offsets, order) = in_hash_map_order(&offsets, keys.as_string_view());
+                let (offsets, order) = in_hash_map_order(&offsets, &keys);
                 let reorder =
                     |array| arrow::compute::take(array, &order, None).expect("positions of entries");
                 map_array(offsets, reorder(&keys), reorder(&values), nulls)

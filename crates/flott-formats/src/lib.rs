@@ -6,8 +6,8 @@
 //!
 //! This crate is internal to flott, and its interface may change in any release.
 
-// What only the container formats use stays, so that the traits are the same in every build.
-#![cfg_attr(not(all(feature = "avro", feature = "parquet")), allow(dead_code))]
+// What only the optional formats use stays, so that the traits are the same in every build.
+#![cfg_attr(not(all(feature = "avro", feature = "parquet", feature = "protobuf")), allow(dead_code))]
 
 #[cfg(feature = "avro")]
 mod avro;
@@ -22,8 +22,12 @@ mod locale;
 mod map_order;
 #[cfg(feature = "parquet")]
 mod parquet;
+#[cfg(feature = "protobuf")]
+mod protobuf;
 mod raw;
 mod records;
+#[cfg(any(feature = "avro", feature = "protobuf"))]
+mod registry;
 mod rejects;
 mod scalar;
 mod scan;
@@ -35,7 +39,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use flott_files::{FileSystem, InputFile};
-use flott_runtime::{Error, Result};
+use flott_runtime::{Error, Result, Settings};
 use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "avro")]
@@ -52,7 +56,7 @@ use self::records::{LineEncoder, RecordDecoder, RecordEncoder};
 pub use self::records::{MessageDecoder, MessageEncoder};
 pub use self::rejects::Losses;
 use self::rejects::{DeadLetters, Rejects};
-use flott_table::connector::{ChangelogMode, Predicate, TableStatistics};
+use flott_table::connector::{ChangelogMode, Predicate, TableDefinition, TableStatistics};
 use flott_table::types::{Field, Kind, Parts, Schema};
 use flott_table::{ChangeBatch, TableOptions};
 
@@ -66,13 +70,48 @@ const FORMATS: &[(&str, Factory)] = &[
     ("avro-confluent", avro::confluent::create),
     ("canal-json", cdc::canal),
     ("csv", csv::create),
+    #[cfg(feature = "avro")]
+    ("debezium-avro-confluent", avro::debezium::create),
     ("debezium-json", cdc::debezium),
     ("json", json::create),
+    #[cfg(feature = "protobuf")]
+    ("json-confluent", json::confluent::create),
     ("maxwell-json", cdc::maxwell),
     #[cfg(feature = "parquet")]
     ("parquet", parquet::create),
+    #[cfg(feature = "protobuf")]
+    ("protobuf-confluent", protobuf::confluent::create),
     ("raw", raw::create),
 ];
+
+/// The same, for a format whose schema lies in a jar or in another file.
+type LoadingFactory = fn(&TableOptions, &str, &Schema, SchemaFiles<'_>) -> Result<Arc<dyn Codec>>;
+
+const LOADING_FORMATS: &[(&str, LoadingFactory)] = &[
+    #[cfg(feature = "protobuf")]
+    ("protobuf", protobuf::create),
+];
+
+#[derive(Clone, Copy)]
+struct SchemaFiles<'a> {
+    file_system: &'a FileSystem,
+    /// They name the jars.
+    settings: &'a Settings,
+}
+
+/// The Cargo feature that a format needs.
+fn feature_of(format: &str) -> Option<&'static str> {
+    match format {
+        "avro" | "avro-confluent" | "debezium-avro-confluent" => Some("avro"),
+        "parquet" => Some("parquet"),
+        "protobuf" | "protobuf-confluent" | "json-confluent" => Some("protobuf"),
+        _ => None,
+    }
+}
+
+fn only_for_messages(format: &str, instead: &str) -> Error {
+    Error::invalid(format_args!("the format '{format}' is for a queue's messages; files take '{instead}'"))
+}
 
 fn left_out(feature: &str) -> Error {
     Error::unsupported(format_args!("this program was built without flott's Cargo feature '{feature}'"))
@@ -192,6 +231,11 @@ trait Codec: Send + Sync {
         false
     }
 
+    /// For a format that is only for messages, the one that files take in its place.
+    fn instead_for_files(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether `ignore-parse-errors` is set. `None` if the format has no such option.
     fn ignores_errors(&self) -> Option<bool> {
         None
@@ -235,7 +279,14 @@ impl Format {
         schema: &Schema,
         file_system: &FileSystem,
     ) -> Result<Self> {
+        // Before its class is looked for, which would not help.
+        if options.get(key) == Some("protobuf") {
+            return Err(only_for_messages("protobuf", "avro"));
+        }
         let format = Self::of_messages(options, key, schema, file_system)?;
+        if let Some(other) = format.codec.instead_for_files() {
+            return Err(only_for_messages(format.name, other));
+        }
         if format.dead_letters.is_some() && format.is_container() {
             return Err(Error::unsupported(format_args!(
                 "'dead-letter.path' is not supported with the format '{}'",
@@ -252,22 +303,33 @@ impl Format {
         schema: &Schema,
         file_system: &FileSystem,
     ) -> Result<Self> {
+        Self::create(options, key, schema, SchemaFiles { file_system, settings: &Settings::default() })
+    }
+
+    /// Like [`Format::of_messages`], with the table's options and files, and the jars that its statement names.
+    pub fn of_table(table: &TableDefinition, key: &str, schema: &Schema) -> Result<Self> {
+        let files = SchemaFiles { file_system: &table.file_system(), settings: &table.settings };
+        Self::create(&table.options, key, schema, files)
+    }
+
+    fn create(options: &TableOptions, key: &str, schema: &Schema, files: SchemaFiles<'_>) -> Result<Self> {
         let wanted = options.required(key)?;
-        let Some(&(name, create)) = FORMATS.iter().find(|(name, _)| *name == wanted) else {
-            if let Some(feature) =
-                ["avro", "parquet"].into_iter().find(|&feature| [feature, "avro-confluent"].contains(&wanted))
-            {
-                return Err(left_out(feature));
-            }
-            let known = itertools::join(FORMATS.iter().map(|(name, _)| name), ", ");
+        let prefix = format!("{}{wanted}.", key.trim_end_matches("format"));
+        options.tolerate(&prefix);
+        let (name, codec) = if let Some(&(name, create)) = FORMATS.iter().find(|it| it.0 == wanted) {
+            (name, create(options, &prefix, schema)?)
+        } else if let Some(&(name, create)) = LOADING_FORMATS.iter().find(|it| it.0 == wanted) {
+            (name, create(options, &prefix, schema, files)?)
+        } else if let Some(feature) = feature_of(wanted) {
+            return Err(left_out(feature));
+        } else {
+            let known = FORMATS.iter().map(|it| it.0).chain(LOADING_FORMATS.iter().map(|it| it.0));
             return Err(Error::unsupported(format_args!(
-                "the format '{wanted}' is not supported; use one of {known}"
+                "the format '{wanted}' is not supported; use one of {}",
+                itertools::join(itertools::sorted(known), ", ")
             )));
         };
-        let prefix = format!("{}{name}.", key.trim_end_matches("format"));
-        options.tolerate(&prefix);
-        let codec = create(options, &prefix, schema)?;
-        let dead_letters = DeadLetters::from_options(options, file_system)?;
+        let dead_letters = DeadLetters::from_options(options, files.file_system)?;
         Ok(Self { name, prefix, schema: schema.clone(), codec, dead_letters })
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
+use flott_files::class_path;
 use flott_runtime::{Error, Result, Settings};
 use flott_table::types::{Field, Kind, Type};
 use itertools::Itertools;
@@ -65,11 +66,10 @@ pub(crate) struct JavaLaunch {
 
 impl JavaLaunch {
     pub(crate) fn of(settings: &Settings) -> Result<Self> {
-        let folder = |key, variable| {
-            let given = settings.get(key).map(OsString::from).or_else(|| env::var_os(variable));
-            given.filter(|path| !path.is_empty()).map(PathBuf::from)
-        };
-        let flink_home = folder(FLINK_HOME, "FLINK_HOME").ok_or_else(|| {
+        let java_home =
+            settings.get("env.java.home").map(OsString::from).or_else(|| env::var_os("JAVA_HOME"));
+        let java_home = java_home.filter(|path| !path.is_empty()).map(PathBuf::from);
+        let flink_home = class_path::flink_home(settings).ok_or_else(|| {
             Error::invalid(format_args!(
                 "a Java function needs Flink's jars: {GET_FLINK}, and name the folder in the variable FLINK_HOME or \
                  the setting '{FLINK_HOME}'"
@@ -79,7 +79,7 @@ impl JavaLaunch {
             .into_iter()
             .filter_map(|key| settings.get(key));
         Ok(Self {
-            program: folder("env.java.home", "JAVA_HOME").map_or("java".into(), |home| home.join("bin/java")),
+            program: java_home.map_or("java".into(), |home| home.join("bin/java")),
             flink_home,
             options: options.flat_map(str::split_whitespace).map(str::to_owned).collect(),
         })

@@ -23,10 +23,8 @@ mod protocol;
 mod python;
 mod sources;
 
+pub use flott_files::class_path::FLINK_HOME;
 pub use loader::{FunctionHosts, StatementFunctions, check_jar};
-
-/// The setting for the folder whose `lib` has Flink's jars. Without it, the variable `FLINK_HOME` is read.
-pub const FLINK_HOME: &str = "flott.java.flink-home";
 
 /// The setting for how long a function may take over one row before its process is killed.
 pub const TIMEOUT: &str = "flott.function.timeout";

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fs, io};
 
-use flott_files::{FileSystem, Location};
+use flott_files::{FileSystem, Location, class_path};
 use flott_plan::catalog::FunctionLoader;
 use flott_plan::embed::ExternalFunction;
 use flott_plan::parse::ast::{FunctionDefinition, FunctionLanguage};
-use flott_runtime::access::{self, Purpose};
+use flott_runtime::access;
 use flott_runtime::{Error, JobOptions, Result, Settings, lock};
 use flott_table::types::SessionZone;
 use hashbrown::HashMap;
@@ -47,17 +47,16 @@ struct ScriptHosts {
 }
 
 impl FunctionHosts {
-    /// Starts nothing. `jars` are those of `ADD JAR`.
+    /// Starts nothing.
     pub fn for_statement(
         &self,
         settings: &Settings,
-        jars: &[String],
         options: &JobOptions,
         zone: SessionZone,
     ) -> StatementFunctions {
         let parallelism = options.parallelism();
-        let (script, settings, jars) = (Arc::clone(&self.0), settings.clone(), jars.to_vec());
-        StatementFunctions { script, settings, jars, parallelism, zone, hosts: Mutex::default() }
+        let (script, settings) = (Arc::clone(&self.0), settings.clone());
+        StatementFunctions { script, settings, parallelism, zone, hosts: Mutex::default() }
     }
 }
 
@@ -65,7 +64,6 @@ impl FunctionHosts {
 pub struct StatementFunctions {
     script: Arc<ScriptHosts>,
     settings: Settings,
-    jars: Vec<String>,
     parallelism: usize,
     zone: SessionZone,
     hosts: Mutex<HashMap<HostSpec, Arc<StatementHost>>>,
@@ -92,23 +90,14 @@ impl FunctionLoader for StatementFunctions {
 
 impl StatementFunctions {
     fn find(&self, name: &str, definition: &FunctionDefinition) -> Result<HostedFunction> {
-        let listed = |key, separator| {
-            let items =
-                self.settings.get(key).unwrap_or_default().trim().trim_matches(['[', ']']).split(separator);
-            items.map(|item| item.trim().trim_matches(['\'', '"'])).filter(|item| !item.is_empty())
-        };
+        let listed = |key, separator| class_path::listed(&self.settings, key, &[separator]);
         let (launch, shared) = match definition.language {
             FunctionLanguage::Python => (
                 Launch::Python(PythonLaunch::of(&self.settings)?),
-                listed("python.files", &[','][..]).chain(listed("python.pythonpath", &[':'])).collect_vec(),
+                [listed("python.files", ','), listed("python.pythonpath", ':')].concat(),
             ),
             FunctionLanguage::Java | FunctionLanguage::Scala => {
-                let set =
-                    listed("pipeline.jars", &[';', ',']).chain(listed("pipeline.classpaths", &[';', ',']));
-                (
-                    Launch::Java(JavaLaunch::of(&self.settings)?),
-                    self.jars.iter().map(String::as_str).chain(set).collect(),
-                )
+                (Launch::Java(JavaLaunch::of(&self.settings)?), class_path::jars(&self.settings))
             }
         };
         let (mut copies, mut files) = (Vec::new(), Vec::new());
@@ -151,7 +140,7 @@ impl StatementFunctions {
     /// Adds to `copies` the folder of a file that has been fetched.
     fn local_file(&self, path: &str, copies: &mut Vec<Arc<TempDir>>) -> Result<PathBuf> {
         let failed = |cause: io::Error| Error::invalid(format_args!("cannot read '{path}': {cause}"));
-        let location = match allowed(path)? {
+        let location = match class_path::locate(path)? {
             Location::Local(file) => {
                 return fs::metadata(&file).and_then(|_| path::absolute(&file)).map_err(failed);
             }
@@ -174,7 +163,7 @@ impl StatementFunctions {
 
 /// Refuses a path that names no jar.
 pub fn check_jar(path: &str, settings: &Settings) -> Result<()> {
-    let location = allowed(path)?;
+    let location = class_path::locate(path)?;
     if !path.to_lowercase().ends_with(".jar") {
         return Err(Error::invalid(format_args!("the name of a jar must end in .jar, unlike '{path}'")));
     }
@@ -183,20 +172,6 @@ pub fn check_jar(path: &str, settings: &Settings) -> Result<()> {
         remote => FileSystem::new(settings).status(remote)?.is_some(),
     };
     if exists { Ok(()) } else { Err(Error::invalid(format_args!("there is no jar '{path}'"))) }
-}
-
-/// Where a function's file is, unless a gateway's limits rule it out.
-fn allowed(path: &str) -> Result<Location> {
-    match Location::parse(path)? {
-        Location::Local(file) => {
-            access::check_path(&file, Purpose::Code).map_err(Error::invalid)?;
-            Ok(Location::Local(file))
-        }
-        _ if access::is_restricted() => {
-            Err(Error::invalid(format_args!("'{path}' is no local file, as the gateway's --allow-jar needs")))
-        }
-        remote => Ok(remote),
-    }
 }
 
 /// Under a gateway's limits, Python's own library and what is installed beside it are not for statements to call.

@@ -255,6 +255,11 @@ impl AvroDecoder {
         std::mem::swap(&mut self.rows, &mut next.rows);
     }
 
+    /// The rows so far.
+    pub(super) fn columns(&self) -> &[Column] {
+        &self.column.children
+    }
+
     /// Reads the next record of `input`.
     pub(super) fn add(&mut self, input: &mut AvroInput<'_>) -> Parsed {
         let outcome = self.schema.read(input, &self.step, &mut self.column, self.rows);

@@ -15,6 +15,8 @@ use flott_table::types::{Field, Kind, MAX_DECIMAL_PRECISION, Schema, Timestamp, 
 
 pub(super) struct AvroEncoder {
     schema: Schema,
+    /// The record's branch, if the schema is a union.
+    branch: Option<i64>,
     members: Vec<Member>,
 }
 
@@ -53,10 +55,14 @@ enum Member {
 
 impl AvroEncoder {
     pub(super) fn new(schema: &Schema, avro: &AvroSchema) -> Result<Self> {
-        let AvroType::Record(fields) = &avro[avro.root] else {
-            return Err(Error::internal("the Avro schema of a table is no record"));
+        let record = |(branch, &id): (i64, &TypeId)| match &avro[id] {
+            AvroType::Record(fields) => Some((branch, fields)),
+            _ => None,
         };
-        Ok(Self { schema: schema.clone(), members: avro.members(fields, schema)? })
+        let (branch, fields) = ((0..).zip(avro.branches(&avro.root)).find_map(record))
+            .ok_or_else(|| Error::internal("the Avro schema of a table is no record"))?;
+        let branch = matches!(avro[avro.root], AvroType::Union(_)).then_some(branch);
+        Ok(Self { schema: schema.clone(), branch, members: avro.members(fields, schema)? })
     }
 }
 
@@ -135,6 +141,9 @@ impl RecordEncoder for AvroEncoder {
         let mut record = Vec::new();
         for row in 0..batch.len() {
             record.clear();
+            if let Some(branch) = self.branch {
+                write_long(&mut record, branch);
+            }
             write_record(&mut record, &self.members, &self.schema, &columns, row)?;
             emit(&record);
         }

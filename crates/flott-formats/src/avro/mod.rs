@@ -3,10 +3,10 @@
 mod binary;
 pub(super) mod confluent;
 mod container;
+pub(super) mod debezium;
 mod decode;
 mod defaults;
 mod encode;
-mod registry;
 mod schema;
 mod table_schema;
 

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Index;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::Value as Json;
 
 use crate::cdc::connect;
@@ -77,11 +78,21 @@ impl Index<TypeId> for AvroSchema {
 
 impl AvroSchema {
     pub(super) fn parse(text: &str) -> Parsed<Self> {
+        Self::parse_after([], text)
+    }
+
+    /// The schema may use the types that `others` define.
+    pub(super) fn parse_after<'a>(others: impl IntoIterator<Item = &'a str>, text: &str) -> Parsed<Self> {
         let mut parser = SchemaParser::default();
-        let root = serde_json::from_str(text)
-            .map_err(|cause| cause.to_string())
-            .and_then(|json| parser.parse(&json, ""))
-            .map_err(|why| Fault::syntax(format_args!("the Avro schema is not valid: {why}")))?;
+        let mut parse = |text: &str| {
+            serde_json::from_str(text)
+                .map_err(|cause| cause.to_string())
+                .and_then(|json| parser.parse(&json, ""))
+                .map_err(|why| Fault::syntax(format_args!("the Avro schema is not valid: {why}")))
+        };
+        // Several references may lead to one schema, each for one of its types.
+        others.into_iter().unique().try_for_each(|other| parse(other).map(drop))?;
+        let root = parse(text)?;
         Ok(Self { types: parser.types.into(), root })
     }
 

@@ -52,19 +52,34 @@ fn has_null_payload(mut message: Cursor<'_>) -> bool {
 }
 
 fn read_debezium([op, before, after]: [Option<Cursor<'_>>; 3], changes: &mut Changes) -> Parsed {
-    let hint = "a Postgres table needs REPLICA IDENTITY FULL";
-    let before = || required(before, "before").map_err(|fault| fault.with_hint(hint));
-    match string(op, "op", &mut String::new()).map_err(|fault| fault.with_hint(SCHEMA_HINT))? {
-        "c" | "r" => changes.add(RowKind::Insert, &mut required(after, "after")?),
-        "u" => {
-            changes.add(RowKind::UpdateBefore, &mut before()?)?;
-            changes.add(RowKind::UpdateAfter, &mut required(after, "after")?)
-        }
-        "d" => changes.add(RowKind::Delete, &mut before()?),
+    let scratch = &mut String::new();
+    let op = string(op, "op", scratch).map_err(|fault| fault.with_hint(SCHEMA_HINT))?;
+    for &kind in debezium_changes(Some(op), before.is_some(), after.is_some())? {
+        let mut row = if kind.is_add() { required(after, "after") } else { required(before, "before") }?;
+        changes.add(kind, &mut row)?;
+    }
+    Ok(())
+}
+
+/// The changes of one of Debezium's messages. Those that add a row have its `after`, and the others its `before`.
+pub(crate) fn debezium_changes(
+    op: Option<&str>,
+    has_before: bool,
+    has_after: bool,
+) -> Parsed<&'static [RowKind]> {
+    let kinds: &[RowKind] = match op.ok_or_else(|| missing("op"))? {
+        "c" | "r" => &[RowKind::Insert],
+        "u" => &[RowKind::UpdateBefore, RowKind::UpdateAfter],
+        "d" => &[RowKind::Delete],
         // A message that a program put into the database's log.
-        "m" => Ok(()),
-        "t" => Err(removes_rows("a truncate", "add 't' to Debezium's 'skipped.operations'")),
-        other => Err(unknown("op", other)),
+        "m" => &[],
+        "t" => return Err(removes_rows("a truncate", "add 't' to Debezium's 'skipped.operations'")),
+        other => return Err(unknown("op", other)),
+    };
+    match kinds.iter().find(|kind| !if kind.is_add() { has_after } else { has_before }) {
+        Some(kind) if kind.is_add() => Err(missing("after")),
+        Some(_) => Err(missing("before").with_hint("a Postgres table needs REPLICA IDENTITY FULL")),
+        None => Ok(kinds),
     }
 }
 
@@ -134,7 +149,11 @@ fn members<'a, const N: usize>(mut message: Cursor<'a>, names: [&str; N]) -> Par
 }
 
 fn required<'a>(value: Option<Cursor<'a>>, name: &str) -> Parsed<Cursor<'a>> {
-    value.ok_or_else(|| Fault::syntax(format_args!("the message's \"{name}\" is missing or null")))
+    value.ok_or_else(|| missing(name))
+}
+
+fn missing(name: &str) -> Fault {
+    Fault::syntax(format_args!("the message's \"{name}\" is missing or null"))
 }
 
 fn string<'a>(value: Option<Cursor<'a>>, name: &str, scratch: &'a mut String) -> Parsed<&'a str> {

@@ -12,7 +12,9 @@ use flott_runtime::{Error, Result};
 
 use self::changes::{Changes, Metadata};
 use self::envelope::Envelope;
-use self::values::WrittenField;
+#[cfg(feature = "avro")]
+pub(super) use self::envelope::debezium_changes;
+pub(super) use self::values::WrittenField;
 use super::fault::{Fault, Parsed, utf8};
 use super::json::{Cursor, JsonStyle, RowWriter, Rules};
 use super::records::{RecordDecoder, RecordEncoder};

@@ -21,8 +21,8 @@ const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 const SEND_SCHEMA: &str = "set Debezium's 'value.converter.schemas.enable' and this table's 'debezium-json.schema-include' to 'true'";
 
 /// What is known of how a field was written.
-#[derive(Clone)]
-pub(super) enum WrittenField {
+#[derive(Clone, PartialEq)]
+pub(crate) enum WrittenField {
     /// By Debezium, which sent no schema.
     Undescribed,
     /// As it reads.
@@ -43,10 +43,15 @@ impl WrittenField {
             name => field_of(schema, name),
         });
         let Some(field) = field else { return Self::Undescribed };
-        match field["name"].as_str().unwrap_or_default() {
+        Self::named(field["name"].as_str().unwrap_or_default(), &field["parameters"])
+    }
+
+    /// By the name of a Kafka Connect logical type, and its parameters.
+    pub(crate) fn named(name: &str, parameters: &Json) -> Self {
+        match name {
             "io.debezium.time.IsoTimestamp" => Self::IsoTimestamp,
             connect::DECIMAL => {
-                let scale = field["parameters"]["scale"].as_str().and_then(|scale| scale.parse().ok());
+                let scale = parameters["scale"].as_str().and_then(|scale| scale.parse().ok());
                 scale.map_or(Self::Undescribed, Self::Decimal)
             }
             name => connect::temporal_kind(name).map_or(Self::Plain, Self::Ticks),
@@ -54,7 +59,7 @@ impl WrittenField {
     }
 
     /// How to read such a field into a column, unless JSON's rules will do.
-    pub(super) fn spelling(self, kind: &Kind) -> Option<OwnSpelling> {
+    pub(crate) fn spelling(self, kind: &Kind) -> Option<OwnSpelling> {
         Some(match (kind, &self) {
             (Kind::Boolean, _) => Box::new(|token, _, column, row| boolean(token, column, row)),
             (Kind::Date | Kind::Time(_) | Kind::Timestamp(_) | Kind::TimestampLtz(_), _) => {

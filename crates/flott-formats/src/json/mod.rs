@@ -1,9 +1,13 @@
 //! `json`, and the reader and writer that the formats for change data share with it.
 
+#[cfg(feature = "protobuf")]
+pub(super) mod confluent;
 mod cursor;
 mod keys;
 mod literal;
 mod read;
+#[cfg(feature = "protobuf")]
+mod schema;
 mod stream;
 mod template;
 mod write;

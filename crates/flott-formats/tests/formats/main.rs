@@ -6,7 +6,12 @@ mod containers;
 mod csv;
 mod infer;
 mod json;
+mod mock_registry;
+mod notation;
 mod options;
+mod protobuf;
+mod recorded;
+mod references;
 mod registry;
 mod rejects;
 
@@ -16,6 +21,7 @@ use std::path::Path;
 use flott_files::{FileSystem, InputFile, Location};
 use flott_formats::{DecodeRequest, Format, Position};
 use flott_runtime::{Result, Settings};
+use flott_table::connector::TableDefinition;
 use flott_table::types::{Field, Kind, Schema, Value};
 use flott_table::{ChangeBatch, TableOptions};
 use tempfile::TempDir;
@@ -63,8 +69,30 @@ impl Table {
 
     fn from_options(schema: Schema, options: &TableOptions) -> Result<Self> {
         let format = Format::from_options(options, "format", &schema, &file_system())?;
+        Ok(Self::of_format(format, schema))
+    }
+
+    /// As a queue's connector makes it. `columns` are written as in SQL, and `options` without the format's name.
+    fn of_messages(format: &str, columns: &str, options: &[(&str, &str)]) -> Result<Self> {
+        Self::with_settings(format, columns, options, Settings::default())
+    }
+
+    fn with_settings(
+        format: &str,
+        columns: &str,
+        options: &[(&str, &str)],
+        settings: Settings,
+    ) -> Result<Self> {
+        let options = options.iter().map(|(key, value)| (format!("{format}.{key}"), *value));
+        let options = options.chain([("format".to_owned(), format)]).collect();
+        let (table, schema) =
+            (TableDefinition { options, settings, ..Default::default() }, notation::columns(columns));
+        Ok(Self::of_format(Format::of_table(&table, "format", &schema)?, schema))
+    }
+
+    fn of_format(format: Format, schema: Schema) -> Self {
         let request = DecodeRequest { columns: (0..schema.len()).collect(), ..DecodeRequest::default() };
-        Ok(Self { format, schema, request, folder: tempfile::tempdir().unwrap() })
+        Self { format, schema, request, folder: tempfile::tempdir().unwrap() }
     }
 
     fn file(&self, bytes: impl AsRef<[u8]>) -> InputFile {

@@ -5,12 +5,13 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use flott_formats::Format;
 use flott_runtime::Result;
 use flott_table::types::{Kind, Timestamp, Value};
 use serde_json::{Value as Json, json};
 
 use super::avro::{long, record, sized};
-use super::{Rows, Table, assert_fails, text};
+use super::{Rows, Table, assert_fails, fields, file_system, text};
 
 /// Gives `schema` for any id, and the id 1 for any schema, once it has said "not found" `denials` times.
 fn registry(schema: Json, denials: &Arc<AtomicUsize>) -> String {
@@ -38,7 +39,9 @@ fn table(url: &str, columns: &[(&str, Kind)], declared: Option<&Json>) -> Table 
     let declared = declared.map(Json::to_string);
     let mut options = vec![("avro-confluent.url", url), ("avro-confluent.subject", "s")];
     options.extend(declared.as_deref().map(|schema| ("avro-confluent.schema", schema)));
-    Table::new("avro-confluent", columns, &options)
+    let options = options.into_iter().chain([("format", "avro-confluent")]).collect();
+    let schema = fields(columns).collect();
+    Table::of_format(Format::of_messages(&options, "format", &schema, &file_system()).unwrap(), schema)
 }
 
 fn message(record: &[Vec<u8>]) -> Vec<u8> {

@@ -72,15 +72,19 @@ const DATABASES: &str = "
     scan.*.enabled debezium.*.mode debezium.publication.name debezium.slot.* debezium.skipped.operations
     debezium.enable.time.adjuster debezium.database.sslmode table-id.include-database";
 
-const FORMATS: [&str; 9] = [
+const FORMATS: &[&str] = &[
     "avro.confluent.",
     "avro.",
     "canal.json.",
     "csv.",
+    "debezium.avro.confluent.",
     "debezium.json.",
+    "json.confluent.",
     "json.",
     "maxwell.json.",
     "parquet.",
+    "protobuf.confluent.",
+    "protobuf.",
     "raw.",
 ];
 
@@ -91,6 +95,7 @@ const FORMAT_OPTIONS: &str = "
     ignore-case ignore-parse-errors ignore-trailing-unmappable infer-types lenient null-literal quote-character skip-lines
     quote-empty skip-empty-rows skip-pattern trim-spaces write-bigdecimal-in-scientific-notation timestamp-format.standard
     multi-line map-null-key.* encode.* decode.json-parser.enabled schema-include database.include table.include
+    message-class-name message-name schema-file import-paths read-default-values write-null-string-literal
     endianness codec encoding timestamp_mapping.legacy compression batch-size block.size page.size
     dictionary.page.size enable.dictionary utc-timezone timestamp.time.unit write.int64.timestamp writer.version
     write.typed-timestamps url schema-registry.url subject schema ssl.truststore.location *-auth.credentials-source";

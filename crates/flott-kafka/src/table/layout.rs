@@ -38,10 +38,7 @@ impl Part {
             Ok(Field::new(short, ty.clone()))
         };
         let schema = columns.iter().map(field).collect::<Result<_>>()?;
-        Ok(Self {
-            format: Format::of_messages(&table.options, option, &schema, &table.file_system())?,
-            columns,
-        })
+        Ok(Self { format: Format::of_table(table, option, &schema)?, columns })
     }
 
     /// Whether a missing key or value stands for a row of `NULL`, and not for no row.

@@ -1,10 +1,12 @@
 //! The statements about functions, jars and modules.
 
+use flott_files::class_path::ADDED_JARS;
 use flott_plan::bind::built_in_functions;
 use flott_plan::catalog::{FunctionKey, FunctionLoader};
 use flott_plan::parse::ast::{
     FunctionChange, FunctionDefinition, FunctionScope, FunctionStatement, LibraryChange, Name, Path,
 };
+use flott_runtime::Settings;
 use flott_udf::StatementFunctions;
 use itertools::Itertools;
 
@@ -33,7 +35,16 @@ impl Default for Library {
 impl SessionState {
     pub(super) fn function_loader(&self) -> Result<StatementFunctions> {
         let (options, zone) = (settings::job_options(&self.settings)?, settings::zone(&self.settings)?);
-        Ok(self.script.hosts.for_statement(&self.settings, &self.library.jars, &options, zone))
+        Ok(self.script.hosts.for_statement(&self.statement_settings(), &options, zone))
+    }
+
+    /// The session's settings, with the jars of `ADD JAR`.
+    pub(super) fn statement_settings(&self) -> Settings {
+        let mut settings = self.settings.clone();
+        if !self.library.jars.is_empty() {
+            settings.set(ADDED_JARS, self.library.jars.join("\n"));
+        }
+        settings
     }
 
     pub(super) fn change_function(&mut self, statement: &FunctionStatement) -> Result<()> {

@@ -163,7 +163,7 @@ impl SessionState {
         let now = || millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
         let options = settings::job_options(&self.settings)?;
         Ok(QueryContext {
-            settings: self.settings.clone(),
+            settings: self.statement_settings(),
             functions: function::Context {
                 zone: settings::zone(&self.settings)?,
                 query_start: batch.then(now),

@@ -1,4 +1,4 @@
-//! `avro-confluent`, against a registry that keeps its schemas in memory.
+//! The formats of a Schema Registry, against one that keeps its schemas in memory.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -12,8 +12,8 @@ use super::*;
 /// `user:secret`.
 const AUTHORIZATION: &str = "authorization: Basic dXNlcjpzZWNyZXQ=";
 
-/// The path under which each schema was registered, and its text. Ids count from one.
-type Schemas = Arc<Mutex<Vec<(String, String)>>>;
+/// The path under which each schema was registered, and the request. Ids count from one.
+type Schemas = Arc<Mutex<Vec<(String, Value)>>>;
 
 struct Registry {
     url: String,
@@ -24,8 +24,9 @@ impl Registry {
     /// Every other request fails, as on a server that is overloaded.
     fn start(known: &[Value]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let schemas =
-            Arc::new(Mutex::new(known.iter().map(|schema| (String::new(), schema.to_string())).collect()));
+        let schemas = Arc::new(Mutex::new(
+            known.iter().map(|schema| (String::new(), json!({ "schema": schema.to_string() }))).collect(),
+        ));
         let registry =
             Self { url: format!("http://{}", listener.local_addr().unwrap()), schemas: Arc::clone(&schemas) };
         std::thread::spawn(move || {
@@ -60,12 +61,11 @@ fn serve(mut stream: &TcpStream, schemas: &Schemas, is_overloaded: bool) {
         (401, json!({ "error_code": 401, "message": "Unauthorized" }))
     } else if let Some(id) = path.strip_prefix("/schemas/ids/") {
         match schemas.get(id.parse::<usize>().unwrap() - 1) {
-            Some((_, schema)) => (200, json!({ "schema": schema })),
+            Some((_, schema)) => (200, schema.clone()),
             None => (404, json!({ "error_code": 40403, "message": "Schema not found" })),
         }
     } else {
-        let request: Value = serde_json::from_slice(&body).unwrap();
-        schemas.push((path.to_owned(), request["schema"].as_str().unwrap().to_owned()));
+        schemas.push((path.to_owned(), serde_json::from_slice(&body).unwrap()));
         (200, json!({ "id": schemas.len() }))
     };
     write!(stream, "HTTP/1.1 {status} X\r\nConnection: close\r\n\r\n{reply}").unwrap();
@@ -124,9 +124,25 @@ fn a_sink_registers_its_schemas_under_the_topics_subjects() {
     assert_eq!(record.payload().unwrap(), b"\0\0\0\0\x02\x00\x06\x02");
     let schemas = registry.schemas.lock().unwrap().clone();
     assert_eq!(schemas[0].0, format!("/subjects/{}-key/versions", topic.name));
-    assert_eq!(schemas[1], (format!("/subjects/{}-value/versions", topic.name), declared.to_string()));
+    assert_eq!(
+        schemas[1],
+        (format!("/subjects/{}-value/versions", topic.name), json!({ "schema": declared.to_string() }))
+    );
     check_failure(
         run(&format!("{ddl} INSERT INTO t VALUES (4, 'STARS');")),
         &["does not fit the declared schema"],
     );
+}
+
+#[test]
+#[ignore = "needs Kafka: run it under `cargo xtask services`"]
+fn every_format_of_a_registry_reads_what_it_wrote() {
+    for format in ["protobuf-confluent", "json-confluent", "debezium-avro-confluent"] {
+        let (registry, topic) = (Registry::start(&[]), Topic::new(2));
+        let options = format!("{}, {WHOLE}", registry.options("").replace("avro-confluent", format));
+        let script = table("t", "n INT, s STRING", &topic, &options)
+            + "INSERT INTO t VALUES (0, 'a'), (CAST(NULL AS INT), 'é'); SELECT * FROM t;";
+        check_rows(&script, &["+I[0, a]", "+I[null, é]"]);
+        assert_eq!(registry.schemas.lock().unwrap()[0].0, format!("/subjects/{}-value/versions", topic.name));
+    }
 }

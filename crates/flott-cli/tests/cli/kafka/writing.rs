@@ -63,6 +63,31 @@ fn every_format_reads_what_it_wrote() {
 
 #[test]
 #[ignore = "needs Kafka: run it under `cargo xtask services`"]
+fn protobuf_is_written_by_a_jars_class_and_read_by_a_proto_file() {
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/../flott-formats/tests/formats/fixtures/messages");
+    let topic = Topic::new(1);
+    let ddl = |more: &str| {
+        let class = "'protobuf.message-class-name' = 'com.example.OrderOuterClass$Order'";
+        let columns = "id BIGINT, total ROW<currency STRING, cents BIGINT>";
+        table("t", columns, &topic, &format!("'format' = 'protobuf', {class}, {WHOLE}{more}"))
+    };
+    // The second message has no bytes, and is no tombstone.
+    let rows = "(7, ROW('EUR', 250)), (0, CAST(NULL AS ROW<currency STRING, cents BIGINT>))";
+    let query = "SELECT id, total.cents FROM t;";
+    let expected = ["+I[7, 250]", "+I[0, null]"];
+    check_rows(
+        &format!("ADD JAR '{fixtures}/messages.jar'; {} INSERT INTO t VALUES {rows}; {query}", ddl("")),
+        &expected,
+    );
+    check_rows(
+        &(ddl(&format!(", 'protobuf.schema-file' = '{fixtures}/proto/order.proto'")) + query),
+        &expected,
+    );
+    check_failure(run(&(ddl("") + query)), &["no jar has the Protobuf class"]);
+}
+
+#[test]
+#[ignore = "needs Kafka: run it under `cargo xtask services`"]
 fn metadata_sets_the_topic_the_timestamp_and_the_headers() {
     for guarantee in ["none", "exactly-once"] {
         let (first, second) = (Topic::new(1), Topic::new(1));

@@ -1,7 +1,7 @@
 //! A client of Confluent's Schema Registry.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use flott_io::http::{self, ClientOptions};
@@ -27,6 +27,56 @@ const MISSING_PERIOD: Duration = Duration::from_secs(60);
 /// Between two requests for the same thing.
 const PAUSE: Duration = Duration::from_millis(200);
 const MAX_REPLY_BYTES: usize = 16 << 20;
+/// How many schemas one may refer to, directly or not, and through how many others.
+const MAX_REFERENCES: usize = 1000;
+const MAX_REFERENCE_DEPTH: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SchemaType {
+    Avro,
+    Protobuf,
+    Json,
+}
+
+impl SchemaType {
+    /// The registry's name for it.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Avro => "AVRO",
+            Self::Protobuf => "PROTOBUF",
+            Self::Json => "JSON",
+        }
+    }
+
+    /// The format that reads its records.
+    pub(super) fn format(self) -> String {
+        format!("{}-confluent", self.name().to_lowercase())
+    }
+}
+
+pub(crate) struct RegisteredSchema {
+    pub(crate) ty: SchemaType,
+    pub(crate) text: String,
+    /// Those that it refers to, directly or not, each after those that it refers to itself.
+    pub(crate) references: Vec<Reference>,
+}
+
+impl RegisteredSchema {
+    pub(crate) fn new(ty: SchemaType, text: String) -> Self {
+        Self { ty, text, references: Vec::new() }
+    }
+}
+
+/// A version of a subject, which another schema refers to.
+pub(crate) struct Reference {
+    /// What that schema calls it: an Avro type, a Protobuf import, or the target of a `$ref`.
+    pub(crate) name: String,
+    pub(crate) text: String,
+    subject: String,
+    version: i64,
+    /// Whether the outermost schema names it.
+    is_direct: bool,
+}
 
 enum Credentials {
     None,
@@ -34,7 +84,7 @@ enum Credentials {
     Bearer(Secret),
 }
 
-pub(super) struct Registry {
+pub(crate) struct Registry {
     /// Without their user and password, so that errors can show them.
     urls: Vec<Url>,
     credentials: Credentials,
@@ -45,7 +95,7 @@ pub(super) struct Registry {
 
 #[derive(Default)]
 struct SchemaCache {
-    schemas: HashMap<u32, String>,
+    schemas: HashMap<u32, Arc<RegisteredSchema>>,
     /// When each id was last not found.
     missing: HashMap<u32, Instant>,
 }
@@ -94,11 +144,11 @@ impl Registry {
         Ok(Self { urls, credentials, trusted, cache: Mutex::default() })
     }
 
-    /// The text of the Avro schema with this id, unless the registry goes on saying that there is none.
-    pub(super) fn schema(&self, id: u32) -> Result<Option<String>> {
+    /// The schema with this id, unless the registry goes on saying that there is none.
+    pub(super) fn schema(&self, id: u32) -> Result<Option<Arc<RegisteredSchema>>> {
         let mut cache = lock(&self.cache);
         if let Some(known) = cache.schemas.get(&id) {
-            return Ok(Some(known.clone()));
+            return Ok(Some(Arc::clone(known)));
         }
         cache.missing.retain(|_, asked| asked.elapsed() < MISSING_PERIOD);
         let lag = match cache.missing.get(&id) {
@@ -109,13 +159,17 @@ impl Registry {
         };
         let (status, reply) = self.ask(&["schemas", "ids", &id.to_string()], None, lag)?;
         match reply["schema"].as_str() {
-            Some(_) if reply["references"].as_array().is_some_and(|others| !others.is_empty()) => {
-                Err(Error::unsupported(format_args!("schema {id} refers to other subjects")))
-            }
             Some(text) if status.is_success() => {
+                let named = reply["schemaType"].as_str().unwrap_or("AVRO");
+                let types = [SchemaType::Avro, SchemaType::Protobuf, SchemaType::Json];
+                let ty = types.into_iter().find(|ty| ty.name() == named).ok_or_else(|| {
+                    Error::unsupported(format_args!("schema {id} has the unknown type '{named}'"))
+                })?;
+                let mut schema = RegisteredSchema::new(ty, text.to_owned());
+                self.add_references(&reply, &mut schema.references, 1)
+                    .map_err(|error| error.context(format_args!("schema {id}")))?;
                 cache.missing.remove(&id);
-                cache.schemas.insert(id, text.to_owned());
-                Ok(Some(text.to_owned()))
+                Ok(Some(Arc::clone(cache.schemas.entry(id).or_insert(Arc::new(schema)))))
             }
             _ if is_not_found(&reply) => {
                 cache.missing.insert(id, Instant::now());
@@ -125,10 +179,74 @@ impl Registry {
         }
     }
 
+    /// The latest versions of the subjects with these names, as the references of a new schema.
+    #[cfg(feature = "protobuf")]
+    pub(crate) fn latest(&self, names: &[String]) -> Result<Vec<Reference>> {
+        let mut references = Vec::new();
+        names.iter().try_for_each(|name| self.add_reference(name, name, None, &mut references, 1))?;
+        Ok(references)
+    }
+
+    /// Fetches what the schema in `reply` refers to.
+    fn add_references(&self, reply: &Value, found: &mut Vec<Reference>, depth: usize) -> Result<()> {
+        for listed in reply["references"].as_array().into_iter().flatten() {
+            let (Some(name), Some(subject), Some(version)) =
+                (listed["name"].as_str(), listed["subject"].as_str(), listed["version"].as_i64())
+            else {
+                return Err(Error::invalid("a reference lacks its name, its subject or its version"));
+            };
+            // The version -1 is the latest.
+            self.add_reference(name, subject, Some(version).filter(|&it| it >= 0), found, depth)?;
+        }
+        Ok(())
+    }
+
+    fn add_reference(
+        &self,
+        name: &str,
+        subject: &str,
+        version: Option<i64>,
+        found: &mut Vec<Reference>,
+        depth: usize,
+    ) -> Result<()> {
+        // As in Confluent's client, a name that two schemas use means what the first meant by it.
+        if let Some(known) = found.iter_mut().find(|known| known.name == name) {
+            known.is_direct |= depth == 1;
+            return Ok(());
+        }
+        if depth > MAX_REFERENCE_DEPTH || found.len() >= MAX_REFERENCES {
+            return Err(Error::invalid(format_args!(
+                "its references go round in a circle, or are over {MAX_REFERENCES} in number or {MAX_REFERENCE_DEPTH} deep"
+            )));
+        }
+        let wanted = version.map_or("latest".to_owned(), |version| version.to_string());
+        let (status, reply) = self.ask(&["subjects", subject, "versions", &wanted], None, Duration::ZERO)?;
+        let (Some(text), Some(version)) = (reply["schema"].as_str(), version.or(reply["version"].as_i64()))
+        else {
+            return Err(self.refusal(
+                &format!("give version {wanted} of the subject '{subject}'"),
+                status,
+                &reply,
+            ));
+        };
+        self.add_references(&reply, found, depth + 1)?;
+        let (name, text, subject) = (name.to_owned(), text.to_owned(), subject.to_owned());
+        found.push(Reference { name, text, subject, version, is_direct: depth == 1 });
+        Ok(())
+    }
+
     /// The id of `schema`, which becomes a version of `subject` unless it is one.
-    pub(super) fn register(&self, subject: &str, schema: &str) -> Result<u32> {
-        let (status, reply) =
-            self.ask(&["subjects", subject, "versions"], Some(json!({ "schema": schema })), Duration::ZERO)?;
+    pub(super) fn register(&self, subject: &str, schema: &RegisteredSchema) -> Result<u32> {
+        let mut request = json!({ "schema": schema.text });
+        // Registries that know only Avro refuse these members.
+        if schema.ty != SchemaType::Avro {
+            let direct = schema.references.iter().filter(|it| it.is_direct);
+            request["schemaType"] = schema.ty.name().into();
+            request["references"] = direct
+                .map(|it| json!({ "name": it.name, "subject": it.subject, "version": it.version }))
+                .collect();
+        }
+        let (status, reply) = self.ask(&["subjects", subject, "versions"], Some(request), Duration::ZERO)?;
         let id = reply["id"].as_u64().and_then(|id| id.try_into().ok()).filter(|_| status.is_success());
         id.ok_or_else(|| {
             self.refusal(&format!("take the schema for the subject '{subject}'"), status, &reply)
