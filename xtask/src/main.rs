@@ -46,6 +46,7 @@ databases  POSTGRES_PORT, MYSQL_PORT, MARIADB_PORT, with DATABASE_USER and DATAB
            DATABASE_RESTART       as KAFKA_RESTART, for all three
 flink      FLINK_HOME             Flink's jars, from PyPI
            PYFLINK_PYTHON         a Python that has PyFlink and pandas
+orc        FLINK_ORC_CLASS_PATH   Flink with its ORC format and Hadoop's client; it brings flink with it
 deployment HELM, DBT              the programs; it brings flink with it
            FLINK_CLIENTS_CLASS_PATH  Flink's JDBC driver and gateway";
 

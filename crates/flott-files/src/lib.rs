@@ -58,7 +58,7 @@ pub use location::Location;
 pub use seen::{
     ChangeOrder, FileInput, FileWatch, Framing, Listing, Quoting, SeenFiles, Unread, file_source_behaviour,
 };
-pub use sink::{Encoder, PartFormat, PendingFile, RollingOptions, RollingSink, RollingWriter};
+pub use sink::{Compaction, Encoder, PartFormat, PendingFile, RollingOptions, RollingSink, RollingWriter};
 pub use socket::{SocketBlocks, SocketReader, SocketSource};
 pub use split::{FileSplit, bytes_left, cut_evenly, plan_splits};
 pub use text::{

@@ -14,12 +14,17 @@ mod avro;
 mod cdc;
 mod cell;
 mod column;
+#[cfg(any(feature = "orc", feature = "parquet"))]
+mod conform;
 mod csv;
 mod fault;
 mod infer;
 mod json;
 mod locale;
 mod map_order;
+mod merge;
+#[cfg(feature = "orc")]
+mod orc;
 #[cfg(feature = "parquet")]
 mod parquet;
 #[cfg(feature = "protobuf")]
@@ -45,6 +50,8 @@ use serde::{Deserialize, Serialize};
 #[cfg(feature = "avro")]
 pub use self::avro::AvroFile;
 pub use self::infer::{ColumnDoubts, InferredTable, format_of_name, infer_table};
+#[cfg(feature = "orc")]
+pub use self::orc::{OrcBatches, OrcFile, OrcStripe};
 #[cfg(feature = "parquet")]
 pub use self::parquet::{
     checksum::check_parquet_pages,
@@ -77,6 +84,9 @@ const FORMATS: &[(&str, Factory)] = &[
     #[cfg(feature = "protobuf")]
     ("json-confluent", json::confluent::create),
     ("maxwell-json", cdc::maxwell),
+    ("ogg-json", cdc::ogg),
+    #[cfg(feature = "orc")]
+    ("orc", orc::create),
     #[cfg(feature = "parquet")]
     ("parquet", parquet::create),
     #[cfg(feature = "protobuf")]
@@ -103,6 +113,7 @@ struct SchemaFiles<'a> {
 fn feature_of(format: &str) -> Option<&'static str> {
     match format {
         "avro" | "avro-confluent" | "debezium-avro-confluent" => Some("avro"),
+        "orc" => Some("orc"),
         "parquet" => Some("parquet"),
         "protobuf" | "protobuf-confluent" | "json-confluent" => Some("protobuf"),
         _ => None,

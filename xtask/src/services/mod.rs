@@ -10,6 +10,7 @@ mod hdfs;
 mod install;
 mod kafka;
 mod kdc;
+mod orc;
 mod process;
 mod s3;
 
@@ -33,6 +34,7 @@ const SERVICES: &[(&str, &[&str])] = &[
     ("flink", &[]),
     ("hdfs", &[]),
     ("kafka", &[]),
+    ("orc", &["flink"]),
     ("s3", &[]),
 ];
 
@@ -89,6 +91,9 @@ pub(crate) fn run(selection: &Selection, program: &str, arguments: &[&str]) -> R
 
     if selection.has("flink") {
         flink::install(&mut variables)?;
+    }
+    if selection.has("orc") {
+        orc::install(&mut variables)?;
     }
     if selection.has("deployment") {
         deployment::install(&mut variables)?;

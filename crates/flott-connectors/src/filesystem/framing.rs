@@ -15,6 +15,7 @@ pub(super) fn framing_of(format: &Format, options: &TableOptions) -> Result<Fram
     };
     Ok(match format.name() {
         "parquet" => Framing::Parquet,
+        "orc" => Framing::Orc,
         "avro" => Framing::Avro,
         "json" if flag("json.multi-line")? => Framing::Unknown,
         "raw" => Framing::records(Delimiter::default(), text("raw.charset")?),

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fancy_regex::Regex;
-use flott_files::{ChangeOrder, FileSystem, Framing, GLOBS, Location, RollingOptions};
+use flott_files::{ChangeOrder, Compaction, FileSystem, Framing, GLOBS, Location, RollingOptions};
 use flott_runtime::{Result, parse_duration, parse_size};
 
 use self::commit::PartitionCommit;
@@ -68,7 +68,7 @@ struct FileTable {
     globs: Option<String>,
     rolling: RollingOptions,
     partition_commit: PartitionCommit,
-    auto_compaction: bool,
+    compaction: Option<Compaction>,
     sink_parallelism: Option<usize>,
 }
 
@@ -85,8 +85,10 @@ impl FileTable {
             true => ChangeOrder::WithinFolders,
             false => ChangeOrder::AcrossFolders,
         };
+        let rolling = rolling_options(options)?;
         Ok(Self {
             path,
+            compaction: compaction(options, &format, &rolling)?,
             framing: framing::framing_of(&format, options)?,
             order: format.carries_changes().then_some(order),
             format,
@@ -102,9 +104,8 @@ impl FileTable {
                 Regex::new(text).and_then(|_| Regex::new(&format!(r"\A(?:{text})\z"))).ok()
             })?,
             globs: options.get(GLOBS).map(str::to_owned),
-            rolling: rolling_options(options)?,
+            rolling,
             partition_commit: PartitionCommit::new(options)?,
-            auto_compaction: options.flag("auto-compaction")?.unwrap_or(false),
             sink_parallelism: table.parallelism("sink.parallelism")?,
             partitioning,
             file_system,
@@ -124,11 +125,21 @@ fn rolling_options(options: &TableOptions) -> Result<RollingOptions> {
     })
 }
 
+fn compaction(
+    options: &TableOptions,
+    format: &Format,
+    rolling: &RollingOptions,
+) -> Result<Option<Compaction>> {
+    let file_bytes = options.size("compaction.file-size")?.unwrap_or(rolling.max_part_bytes);
+    let own_options: BTreeSet<_> = options.iter().filter(|(key, _)| key.starts_with(format.name())).collect();
+    let compaction = || Compaction { file_bytes, layout: format!("{format:?} {own_options:?}") };
+    Ok(options.flag("auto-compaction")?.unwrap_or(false).then(compaction))
+}
+
 /// Flink's options that only tune how it does the work.
 fn check_options_without_effect(options: &TableOptions) -> Result<()> {
     options.choice("source.report-statistics", &[("ALL", ()), ("NONE", ())])?;
     options.duration("sink.rolling-policy.check-interval")?;
     options.flag("sink.shuffle-by-partition.enable")?;
-    options.size("compaction.file-size")?;
     Ok(())
 }

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::array::UInt32Array;
 use arrow::row::{RowConverter, SortField};
-use flott_files::{Encoder, FileStatus, PartFormat, PendingFile, RollingSink, RollingWriter};
+use flott_files::{
+    Compaction, Encoder, FileStatus, InputFile, OutputFile, PartFormat, PendingFile, RollingSink,
+    RollingWriter,
+};
 use flott_runtime::{
     Clock, Commit, EarlierOutput, Endpoint, Error, RestoredCommit, Result, Sink, SinkIdentity, SinkWriter,
     Task, log,
@@ -34,8 +37,10 @@ impl TableSink for FileTable {
         }
         self.partitioning.check_types()?;
         self.format.file_encoder()?;
+        let parts =
+            Self { compaction: self.compaction.clone().filter(|_| !request.overwrite), ..self.clone() };
         let files =
-            RollingSink::new(self.file_system.clone(), self.path.clone(), self.clone(), self.rolling.clone());
+            RollingSink::new(self.file_system.clone(), self.path.clone(), parts, self.rolling.clone());
         let sink = FileSink { table: self.clone(), files, overwrite: request.overwrite };
         Ok(TableWriter::new("filesystem", sink, self.sink_parallelism))
     }
@@ -61,6 +66,14 @@ impl PartFormat for FileTable {
 
     fn encoder(&self) -> Result<PartEncoder> {
         self.format.file_encoder().map(PartEncoder)
+    }
+
+    fn compaction(&self) -> Option<Compaction> {
+        self.compaction.clone()
+    }
+
+    fn merge(&self, files: &[InputFile], out: &mut dyn OutputFile) -> Result<()> {
+        self.format.merge(files, out)
     }
 
     fn route(
@@ -175,10 +188,8 @@ impl Sink for FileSink {
     type Writer = FileWriter;
 
     fn writer(&self, identity: &SinkIdentity, task: &Task) -> Result<FileWriter> {
-        if self.table.auto_compaction && task.subtask() == 0 {
-            log::warn(
-                "'auto-compaction' has no effect: the table gets all its rows, but files are not merged",
-            );
+        if self.overwrite && self.table.compaction.is_some() && task.subtask() == 0 {
+            log::warn("'auto-compaction' has no effect on INSERT OVERWRITE, as in Flink");
         }
         let whole_table = (self.table.partitioning.keys.is_empty() && task.subtask() == 0).then(String::new);
         let overwrite = self.overwrite.then(|| (self.table.clone(), whole_table.into_iter().collect()));

@@ -144,6 +144,65 @@ fn one_batch_rolls_into_several_small_files() {
     assert_eq!(prepare(&sink, &SinkIdentity::random(), &[(1000, "abcd"); 95]).len(), 10);
 }
 
+fn commit_whole(sink: &TableWriter, identity: &SinkIdentity, pending: Vec<ConnectorState>) {
+    sink.commit(&mut ConnectorState::default(), Commit::whole(identity, pending)).unwrap();
+}
+
+#[test]
+fn compaction_makes_one_file_of_each_partition_in_every_format() {
+    let formats =
+        ["csv", "json", "debezium-json", "avro", "parquet", "orc"].map(|name| vec![("format", name)]);
+    for format in formats.into_iter().chain([vec![("csv.header", "true")]]) {
+        let (folder, identity) = (tempfile::tempdir().unwrap(), SinkIdentity::random());
+        let options = [("auto-compaction", "true"), ("sink.partition-commit.policy.kind", "success-file")];
+        let table = partitioned(folder.path(), &[&options[..], &format].concat());
+        let sink = writer(&table, false);
+        let pending = [1, 2, 3].map(|n| prepare(&sink, &identity, &[(n, "a"), (-n, "b")])).concat();
+        for _ in 0..2 {
+            commit_whole(&sink, &identity, pending.clone());
+            let mut rows = read_all(&table, ScanRequest::default()).unwrap();
+            rows.sort();
+            assert_eq!(
+                rows,
+                ["+I[-1, b]", "+I[-2, b]", "+I[-3, b]", "+I[1, a]", "+I[2, a]", "+I[3, a]"],
+                "{format:?}"
+            );
+            // Two partitions, each with a file and its mark.
+            assert_eq!(
+                ["", "k=a", "k=b"].map(|name| fs::read_dir(folder.path().join(name)).unwrap().count()),
+                [2; 3]
+            );
+        }
+    }
+}
+
+#[test]
+fn compacted_changes_are_read_in_the_order_of_their_commits() {
+    let (folder, identity) = (tempfile::tempdir().unwrap(), SinkIdentity::random());
+    let table = files(folder.path(), &[("format", "debezium-json"), ("auto-compaction", "true")]);
+    let sink = writer(&table, false);
+    // The later commits are those of writers that started earlier.
+    let commits = Vec::from_iter((0..20).rev().map(|n| prepare(&sink, &identity, &[(n, "a")])));
+    commits.into_iter().rev().for_each(|pending| commit_whole(&sink, &identity, pending));
+    let expected = Vec::from_iter((0..20).map(|n| format!("+I[{n}, a]")));
+    assert_eq!(read_all(&table, ScanRequest::default()).unwrap(), expected);
+}
+
+#[test]
+fn compaction_follows_a_folder_that_was_moved_before_or_after_the_commit() {
+    let (folder, mut identity) = (tempfile::tempdir().unwrap(), SinkIdentity::random());
+    identity.resumable = true;
+    let table = |name| files(&folder.path().join(name), &[("auto-compaction", "true")]);
+    let first = writer(&table("0"), false);
+    let pending = [1, 1].map(|n| prepare(&first, &identity, &[(n, "a")])).concat();
+    for (from, to) in [("0", "1"), ("1", "2")] {
+        fs::rename(folder.path().join(from), folder.path().join(to)).unwrap();
+        commit_whole(&writer(&table(to), false), &identity, pending.clone());
+        assert_eq!(read_all(&table(to), ScanRequest::default()).unwrap(), ["+I[1, a]"; 2]);
+        assert_eq!(fs::read_dir(folder.path().join(to)).unwrap().count(), 1);
+    }
+}
+
 /// Writes the partition `key`, and says after which commits it is marked. The input ends after the watermarks.
 fn marked_at(options: &[(&str, &str)], key: &str, watermarks: [i64; 2]) -> [bool; 3] {
     let (folder, identity) = (tempfile::tempdir().unwrap(), SinkIdentity::random());

@@ -86,7 +86,9 @@ impl Store for Local {
 
     fn put_if_absent(&self, location: &Location, chunks: &[Bytes]) -> Result<bool> {
         let folder = parent(path(location));
-        let draft = Location::Local(folder.join(format!(".{}", uuid::Uuid::new_v4())));
+        // A sink knows what a kill has left of its hidden files by the ends of their names.
+        let ending = Some(location.name()).filter(|name| name.starts_with('.')).unwrap_or_default();
+        let draft = Location::Local(folder.join(format!(".{}{ending}", uuid::Uuid::new_v4())));
         let mut file = self.create(&draft)?;
         let linked =
             chunks.iter().try_for_each(|chunk| file.write(chunk)).and_then(|()| file.finish()).and_then(

@@ -29,6 +29,8 @@ pub enum Framing {
     },
     /// A Parquet file ends with a magic number.
     Parquet,
+    /// So does an ORC file, but for one byte.
+    Orc,
     /// An Avro file ends with the marker that its header has.
     Avro,
     /// The end cannot be told.
@@ -120,6 +122,7 @@ impl Framing {
                 whole_if(tail.ends_with(delimiter.bytes()), Wholeness::Unknown)
             }
             Self::Parquet => whole_if(file.size() > 4 && tail.ends_with(b"PAR1"), Wholeness::CutOff),
+            Self::Orc => whole_if(matches!(tail[..], [_, .., b'O', b'R', b'C', _]), Wholeness::CutOff),
             Self::Avro if !file.is_compressed() => {
                 let head =
                     file.read_range(0..HEAD_BYTES.min(file.size().saturating_sub(AVRO_MARKER_BYTES)))?;

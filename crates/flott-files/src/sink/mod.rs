@@ -1,14 +1,15 @@
 //! The rolling file sink.
 //!
 //! A writer fills hidden drafts in the sink's folder, and closes each by size, by age, and at every
-//! checkpoint. A commit renames the closed drafts into their buckets.
+//! checkpoint. A commit renames the closed drafts into their buckets, and may first merge them.
 
 mod claim;
+mod compact;
 mod overwrite;
 mod restore;
 mod writer;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -19,8 +20,9 @@ use flott_runtime::{
 use serde::{Deserialize, Serialize};
 
 use self::claim::Claim;
+pub use self::compact::Compaction;
 pub use self::writer::RollingWriter;
-use crate::{FileSystem, Location};
+use crate::{FileSystem, InputFile, Location, OutputFile};
 
 /// Says which files records go to, and what their bytes are.
 pub trait PartFormat: Send + Sync + 'static {
@@ -41,6 +43,16 @@ pub trait PartFormat: Send + Sync + 'static {
         mut write: impl FnMut(&str, &Self::Record) -> Result<()>,
     ) -> Result<()> {
         write("", record)
+    }
+
+    /// How a commit merges the files of each bucket, if it does. The format must then implement `merge`.
+    fn compaction(&self) -> Option<Compaction> {
+        None
+    }
+
+    /// Writes one file with the records of `files`, in order.
+    fn merge(&self, _files: &[InputFile], _out: &mut dyn OutputFile) -> Result<()> {
+        Err(Error::internal("this format cannot merge files"))
     }
 }
 
@@ -103,7 +115,7 @@ impl PendingFile {
         &self.bucket
     }
 
-    /// Where a commit puts it.
+    /// Where a commit puts it, unless the sink compacts.
     pub fn target(&self) -> Location {
         self.folder.join(&self.bucket).join(&self.name)
     }
@@ -115,6 +127,8 @@ pub struct RollingSink<F> {
     /// Whether the commit that a restore repeats is over.
     started: AtomicBool,
     claim: Mutex<Option<Claim>>,
+    /// The time in the names of the last compacted files.
+    compacted_at: AtomicI64,
 }
 
 struct SharedSink<F> {
@@ -128,7 +142,12 @@ impl<F: PartFormat> RollingSink<F> {
     /// A sink that adds files to `folder`.
     pub fn new(file_system: FileSystem, folder: Location, format: F, options: RollingOptions) -> Self {
         let shared = Arc::new(SharedSink { file_system, folder, format, options });
-        Self { shared, started: AtomicBool::new(false), claim: Mutex::new(None) }
+        Self {
+            shared,
+            started: AtomicBool::new(false),
+            claim: Mutex::new(None),
+            compacted_at: AtomicI64::new(0),
+        }
     }
 
     /// A restored file may have moved with its folder to where the sink writes now.
@@ -196,7 +215,10 @@ impl<F: PartFormat> Sink for RollingSink<F> {
     }
 
     fn commit(&self, (): &mut (), commit: Commit<'_, PendingFile>) -> Result<()> {
-        concurrently(commit.pending, |file| self.publish(&file))?;
+        let (compacted, plain): (Vec<_>, _) =
+            commit.pending.into_iter().partition(PendingFile::is_to_be_compacted);
+        concurrently(plain, |file| self.publish(&file))?;
+        self.compact(&compacted)?;
         if commit.end_of_input {
             lock(&self.claim).take();
         }

@@ -27,9 +27,15 @@ impl<F: PartFormat> SharedSink<F> {
     /// Other programs may take committed files away, so it is their presence that counts.
     pub(super) fn find_output(&self, restored: &RestoredCommit<'_, PendingFile>) -> Result<EarlierOutput> {
         let Self { file_system, folder, .. } = self;
-        for file in restored.committed.iter().chain(&restored.commit.pending) {
+        // A compacted commit is known by its first file alone.
+        let pending = restored.commit.pending.iter().enumerate();
+        let pending = pending.filter(|(index, file)| *index == 0 || !file.is_to_be_compacted());
+        for file in restored.committed.iter().chain(pending.map(|(_, file)| file)) {
             let (draft, target) = (folder.join(&file.draft), folder.join(&file.bucket).join(&file.name));
-            if file_system.status(&target)?.is_some() || file_system.status(&draft)?.is_some() {
+            if file_system.status(&target)?.is_some()
+                || file_system.status(&draft)?.is_some()
+                || file.is_to_be_compacted() && self.has_compacted(folder, file)?
+            {
                 continue;
             }
             // A folder of an object store is nothing but its files.

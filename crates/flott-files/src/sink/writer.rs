@@ -64,7 +64,8 @@ impl<F: PartFormat> RollingWriter<F> {
             next_check: None,
             clock: task.clock().clone(),
             writer_id: format!("{:012x}-{}", task.clock().now(), uuid::Uuid::new_v4().simple()),
-            draft_ending: draft_ending(owner),
+            draft_ending: shared.format.compaction().map(|it| it.mark()).unwrap_or_default()
+                + &draft_ending(owner),
             created: 0,
         };
         Self { shared, parts }

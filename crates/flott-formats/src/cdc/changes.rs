@@ -5,7 +5,8 @@ use arrow::datatypes::Int64Type;
 
 use super::values::{WrittenField, field_of};
 use crate::fault::{Fault, Parsed};
-use crate::json::{Cursor, JsonRowReader, JsonTarget, Rules};
+use crate::json::{Cursor, JsonRowReader, JsonTarget, OwnSpelling, Rules, Token};
+use crate::time::{Standard, parse_timestamp};
 use flott_table::types::{Field, Kind, timestamp_array};
 use flott_table::{ChangeBatch, RowKind};
 
@@ -34,9 +35,28 @@ impl Metadata {
         Field::new(self.key, kind.nullable())
     }
 
+    fn target(&self) -> JsonTarget {
+        let mut target = JsonTarget::new(&self.stored);
+        target.set_spellings(&|_, kind| kind.is_timestamp().then(text_in_utc));
+        target
+    }
+
     fn locate<'a>(&self, message: Cursor<'a>) -> Option<Cursor<'a>> {
         self.path.split('.').try_fold(message, |mut object, name| object.locate([name]).ok()?[0])
     }
+}
+
+/// GoldenGate's times have a space or a `T`, and no zone, whatever the table's options say of its columns.
+fn text_in_utc() -> OwnSpelling {
+    Box::new(|token, _, column, row| {
+        let Token::String(text) = token else { return None };
+        let scratch = &mut String::new();
+        let text = text.text(scratch);
+        let time = parse_timestamp(text, Standard::Sql, false)
+            .or_else(|| parse_timestamp(text, Standard::Iso, false));
+        column.set_integer(row, time?.to_ticks(6)?);
+        Some(Ok(()))
+    })
 }
 
 pub(super) struct Changes {
@@ -60,9 +80,7 @@ impl Changes {
         Self {
             reader: JsonRowReader::new(rules, fields),
             physical,
-            metadata: metadata
-                .map(|metadata| (metadata.clone(), JsonTarget::new(&metadata.stored)))
-                .collect(),
+            metadata: metadata.map(|metadata| (metadata.clone(), metadata.target())).collect(),
             kinds: Vec::new(),
             described_by: String::new(),
         }

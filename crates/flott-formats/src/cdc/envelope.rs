@@ -17,6 +17,7 @@ pub(super) enum Envelope {
         include: Box<[Option<Regex>; 2]>,
     },
     Maxwell,
+    GoldenGate,
 }
 
 impl Envelope {
@@ -34,6 +35,7 @@ impl Envelope {
             }
             Self::Canal { include } => read_canal(message, include, changes),
             Self::Maxwell => read_maxwell(message, changes),
+            Self::GoldenGate => read_golden_gate(message, changes),
         }
     }
 }
@@ -138,6 +140,22 @@ fn read_maxwell(message: Cursor<'_>, changes: &mut Changes) -> Parsed {
             Err(removes_rows(&format!("a {other}"), "set Maxwell's 'output_ddl' to 'false'"))
         }
         other => Err(unknown("type", other)),
+    }
+}
+
+fn read_golden_gate(message: Cursor<'_>, changes: &mut Changes) -> Parsed {
+    let [operation, before, after] = members(message, ["op_type", "before", "after"])?;
+    let hint = "GoldenGate must capture whole rows, and a Postgres table needs REPLICA IDENTITY FULL";
+    let before = || required(before, "before").map_err(|fault| fault.with_hint(hint));
+    match string(operation, "op_type", &mut String::new())? {
+        "I" => changes.add(RowKind::Insert, &mut required(after, "after")?),
+        "U" => {
+            changes.add(RowKind::UpdateBefore, &mut before()?)?;
+            changes.add(RowKind::UpdateAfter, &mut required(after, "after")?)
+        }
+        "D" => changes.add(RowKind::Delete, &mut before()?),
+        "T" => Err(removes_rows("a truncate", "give GoldenGate the parameter IGNORETRUNCATES")),
+        other => Err(unknown("op_type", other)),
     }
 }
 

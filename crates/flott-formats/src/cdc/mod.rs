@@ -1,4 +1,4 @@
-//! Change data as JSON: `debezium-json`, `canal-json` and `maxwell-json`.
+//! Change data as JSON: `debezium-json`, `canal-json`, `maxwell-json` and `ogg-json`.
 
 mod changes;
 pub(super) mod connect;
@@ -73,6 +73,16 @@ pub(super) fn maxwell(options: &TableOptions, prefix: &str, schema: &Schema) -> 
     create(options, prefix, schema, Envelope::Maxwell, metadata)
 }
 
+pub(super) fn ogg(options: &TableOptions, prefix: &str, schema: &Schema) -> Result<Arc<dyn Codec>> {
+    let metadata = vec![
+        Metadata::new("table", "table", Kind::STRING),
+        Metadata::new("primary-keys", "primary_keys", Kind::array(Kind::STRING.nullable())),
+        Metadata::new("ingestion-timestamp", "current_ts", Kind::TimestampLtz(6)),
+        Metadata::new("event-timestamp", "op_ts", Kind::TimestampLtz(6)),
+    ];
+    create(options, prefix, schema, Envelope::GoldenGate, metadata)
+}
+
 fn create(
     options: &TableOptions,
     prefix: &str,
@@ -113,6 +123,13 @@ impl Codec for ChangeData {
             Envelope::Maxwell => {
                 [[r#"{"data":"#, r#","type":"delete"}"#], [r#"{"data":"#, r#","type":"insert"}"#]]
             }
+            Envelope::GoldenGate if self.style.omit_null_fields => {
+                [[r#"{"before":"#, r#","op_type":"D"}"#], [r#"{"after":"#, r#","op_type":"I"}"#]]
+            }
+            Envelope::GoldenGate => [
+                [r#"{"before":"#, r#","after":null,"op_type":"D"}"#],
+                [r#"{"before":null,"after":"#, r#","op_type":"I"}"#],
+            ],
         };
         Ok(Box::new(RowWriter::new(&self.schema, self.style.clone(), envelopes)))
     }

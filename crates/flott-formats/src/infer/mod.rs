@@ -109,8 +109,10 @@ pub fn infer_table(
         "avro" => stored::merge_avro(&files)?,
         #[cfg(feature = "parquet")]
         "parquet" => stored::merge_parquet(&files, &mut choices)?,
-        #[cfg(not(all(feature = "avro", feature = "parquet")))]
-        feature if ["avro", "parquet"].contains(&feature) => return Err(crate::left_out(feature)),
+        #[cfg(feature = "orc")]
+        "orc" => stored::merge(&files, crate::orc::stored_columns)?,
+        #[cfg(not(all(feature = "avro", feature = "orc", feature = "parquet")))]
+        feature if ["avro", "orc", "parquet"].contains(&feature) => return Err(crate::left_out(feature)),
         _ => {
             return Err(Error::invalid(format_args!(
                 "the format '{format}' needs a table from CREATE TABLE"
@@ -159,13 +161,19 @@ pub fn format_of_name(name: &str) -> Option<(&'static str, Option<&'static str>)
         "json" | "jsonl" | "ndjson" => ("json", None),
         "parquet" => ("parquet", None),
         "avro" => ("avro", None),
+        "orc" => ("orc", None),
         _ => return None,
     })
 }
 
 fn format_by_name(file: &InputFile, choices: &mut Choices) -> Result<&'static str> {
     let (format, delimiter) = format_of_name(file.location().name()).ok_or_else(|| {
-        ask(file, "its name does not tell its format", "'format' = 'csv'", "or 'json', 'parquet' or 'avro'")
+        ask(
+            file,
+            "its name does not tell its format",
+            "'format' = 'csv'",
+            "or 'json', 'parquet', 'orc' or 'avro'",
+        )
     })?;
     delimiter.into_iter().for_each(|delimiter| choices.settle("csv.field-delimiter", delimiter));
     Ok(format)

@@ -8,7 +8,7 @@ use crate::StoredColumn;
 use flott_table::types::{Field, Kind, MAX_DECIMAL_PRECISION, Schema, Type};
 
 /// All columns of the files, each of a type that holds the values of every file.
-fn merge(
+pub(super) fn merge(
     files: &[InputFile],
     mut columns_of: impl FnMut(&InputFile) -> Result<Vec<StoredColumn>>,
 ) -> Result<Schema> {

@@ -15,10 +15,10 @@ use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::schema::types::{ColumnDescriptor, Type};
 
-use super::conform::from_int96;
-use super::footer::{self, Footer, digits_of, unreadable};
+use super::footer::{self, Footer, unreadable};
 use super::read::StoredBatches;
 use crate::StoredColumn;
+use crate::conform::{digits_of, from_int96};
 use flott_table::PlanVersion;
 use flott_table::types::{Field, Kind, MAX_DECIMAL_PRECISION};
 

@@ -6,8 +6,8 @@ use arrow::array::ArrayRef;
 use flott_table::connector::Test;
 use flott_table::types::{Kind, SessionZone, Value};
 
-use super::conform::conform;
 use super::prune::{ColumnCondition, ColumnSummary};
+use crate::conform::conform;
 
 pub(super) struct ColumnFilter<'a> {
     pub(super) kind: &'a Kind,

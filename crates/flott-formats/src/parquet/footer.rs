@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Schema as ArrowSchema, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, Schema as ArrowSchema};
 use bytes::Bytes;
 use flott_files::InputFile;
 use flott_runtime::{Error, Result};
@@ -84,13 +84,4 @@ fn with_views(field: &FieldRef) -> FieldRef {
         _ => return field.clone(),
     };
     Arc::new(field.as_ref().clone().with_data_type(data_type))
-}
-
-/// The digits of a second that a unit of Parquet's timestamps holds.
-pub(super) fn digits_of(unit: TimeUnit) -> u8 {
-    match unit {
-        TimeUnit::Nanosecond => 9,
-        TimeUnit::Microsecond => 6,
-        TimeUnit::Millisecond | TimeUnit::Second => 3,
-    }
 }

@@ -2,7 +2,6 @@
 
 pub(super) mod checksum;
 mod columns;
-mod conform;
 mod filter;
 pub(super) mod footer;
 pub(super) mod prune;

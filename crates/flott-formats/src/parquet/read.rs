@@ -14,10 +14,10 @@ use parquet::file::metadata::RowGroupMetaData;
 
 use super::Parquet;
 use super::checksum::check_parquet_pages;
-use super::conform::conform;
 use super::filter::ColumnFilter;
 use super::footer::{self, unreadable};
 use super::prune::ParquetPruner;
+use crate::conform::conform;
 use crate::records::{pieces_from, whole};
 use crate::{FileDecoder, Piece, Position};
 use flott_table::ChangeBatch;

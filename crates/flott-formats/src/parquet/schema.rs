@@ -6,11 +6,8 @@ use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as P
 use parquet::errors::Result;
 use parquet::schema::types::{GroupTypeBuilder, SchemaDescriptor, Type, TypePtr};
 
+use crate::conform::INT96_BYTES;
 use flott_table::types::{Field, Kind};
-
-/// An `INT96` is the nanosecond of the day and then the Julian day, both little-endian.
-pub(super) const INT96_BYTES: i32 = 12;
-pub(super) const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 
 /// How timestamps are written.
 #[derive(Clone, Copy)]

@@ -9,8 +9,8 @@ use itertools::Itertools;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 
-use super::conform::conform;
 use super::{Parquet, footer};
+use crate::conform::conform;
 
 pub(super) fn of_files(parquet: &Parquet, files: &[InputFile]) -> Result<TableStatistics> {
     let footers: Vec<_> =

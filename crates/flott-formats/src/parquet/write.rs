@@ -14,8 +14,9 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::Parquet;
-use super::schema::{self, INT96_BYTES, JULIAN_DAY_OF_1970};
+use super::schema;
 use crate::FileEncoder;
+use crate::conform::{INT96_BYTES, JULIAN_DAY_OF_1970};
 use flott_table::ChangeBatch;
 use flott_table::types::{Field, Kind, Timestamp, list_array, map_entries, ticks, variant};
 

@@ -68,6 +68,38 @@ fn maxwell_has_metadata() {
 }
 
 #[test]
+fn golden_gate_has_metadata() {
+    let message = r#"{"before":{},"after":{},"op_type":"U","table":"S.T","primary_keys":["sku"],"op_ts":"1970-01-01 00:00:01.002000","current_ts":"1970-01-01T00:00:03.004005"}"#;
+    let expected = [
+        ("table", text("S.T")),
+        ("primary-keys", Value::Array(vec![text("sku")])),
+        ("event-timestamp", instant(1002)),
+        ("ingestion-timestamp", Value::Timestamp(Timestamp::from_ticks(3_004_005, 6))),
+    ];
+    for standard in ["SQL", "ISO-8601"] {
+        check_metadata(
+            stock("ogg-json", &[("ogg-json.timestamp-format.standard", standard)]),
+            message,
+            &expected,
+        );
+    }
+}
+
+#[test]
+fn golden_gate_change_without_its_rows_is_a_bad_record() {
+    for (message, words) in [
+        (r#"{"op_type":"U","after":{}}"#, "REPLICA IDENTITY"),
+        (r#"{"op_type":"D","before":null}"#, "\"before\""),
+        (r#"{"op_type":"T"}"#, "IGNORETRUNCATES"),
+        (r#"{"op_type":"X"}"#, "\"X\""),
+    ] {
+        assert_fails(stock("ogg-json", &[]).decode([message]), &[words]);
+        let lenient = stock("ogg-json", &[("ogg-json.ignore-parse-errors", "true")]);
+        assert!(lenient.decode([message, ""]).unwrap().is_empty());
+    }
+}
+
+#[test]
 fn each_row_of_a_canal_update_has_its_own_changed_columns() {
     let table = stock("canal-json", &[]);
     let message = r#"{"type":"UPDATE","old":[{"units":null},{"sku":"c"}],"data":[{"sku":"a","units":1},{"sku":"b","units":2}]}"#;

@@ -9,6 +9,7 @@ mod json;
 mod mock_registry;
 mod notation;
 mod options;
+mod orc;
 mod protobuf;
 mod recorded;
 mod references;

@@ -37,7 +37,7 @@ fn unknown_option_of_the_format_draws_a_warning() {
 #[test]
 fn bad_values_and_types_are_refused_by_name() {
     let map = || Kind::map(Kind::Int.nullable(), Kind::Int.nullable());
-    assert_fails(warnings(Kind::Int, &[("format", "orc")]), &["'orc'", "parquet"]);
+    assert_fails(warnings(Kind::Int, &[("format", "xml")]), &["'xml'", "parquet"]);
     assert_fails(
         warnings(Kind::Int, &[("format", "csv"), ("csv.header", "yes")]),
         &["'csv.header'", "'yes'"],

@@ -82,6 +82,8 @@ const FORMATS: &[&str] = &[
     "json.confluent.",
     "json.",
     "maxwell.json.",
+    "ogg.json.",
+    "orc.",
     "parquet.",
     "protobuf.confluent.",
     "protobuf.",
@@ -96,6 +98,7 @@ const FORMAT_OPTIONS: &str = "
     quote-empty skip-empty-rows skip-pattern trim-spaces write-bigdecimal-in-scientific-notation timestamp-format.standard
     multi-line map-null-key.* encode.* decode.json-parser.enabled schema-include database.include table.include
     message-class-name message-name schema-file import-paths read-default-values write-null-string-literal
+    compress compress.size stripe.size force.positional.evolution
     endianness codec encoding timestamp_mapping.legacy compression batch-size block.size page.size
     dictionary.page.size enable.dictionary utc-timezone timestamp.time.unit write.int64.timestamp writer.version
     write.typed-timestamps url schema-registry.url subject schema ssl.truststore.location *-auth.credentials-source";

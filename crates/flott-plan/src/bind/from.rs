@@ -221,7 +221,9 @@ impl Binder<'_> {
 fn looks_like_a_file(path: &Path) -> bool {
     let written = path.to_string();
     written.contains('/')
-        || [".csv", ".tsv", ".json", ".parquet", ".avro"].iter().any(|ending| written.ends_with(ending))
+        || [".csv", ".tsv", ".json", ".parquet", ".orc", ".avro"]
+            .iter()
+            .any(|ending| written.ends_with(ending))
 }
 
 fn unnest(args: Vec<Expr>, ordinality: bool) -> Result<TableCall> {

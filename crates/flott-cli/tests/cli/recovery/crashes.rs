@@ -106,3 +106,30 @@ fn a_statement_set_with_a_join_survives_a_dozen_kills() {
     assert_whole(&folder, "copy", &copied);
     shared_files::assert_all_are_needed(&folder);
 }
+
+/// Its writers close a file every few rows, so that most of its time goes to commits that merge them.
+#[test]
+fn a_sink_that_compacts_survives_kills_and_shows_only_merged_files() {
+    const ROWS: u64 = 6000;
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(3));
+    let script = format!(
+        "CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '2000',
+             'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '{ROWS}');
+         CREATE TABLE copied (n BIGINT) WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'csv',
+             'sink.rolling-policy.file-size' = '50b', 'auto-compaction' = 'true', 'compaction.file-size' = '1mb');
+         INSERT INTO copied SELECT n FROM numbers;"
+    );
+    folder.write("job.sql", script);
+    for _ in 0..number_from("FLOTT_CRASH_KILLS", 15) {
+        let mut processes = Layout::new(random.usize(1..=3), 1, "40ms").start_all(&folder);
+        await_checkpoint(&folder, &mut processes);
+        sleep(Duration::from_micros(random.u64(..15_000)));
+        processes.into_iter().for_each(kill);
+        assert!(committed(&folder, "out").is_sorted_by(|a, b| a < b), "a row was committed twice");
+    }
+    succeeded(Layout::new(3, 1, "200ms").start(&folder, 0));
+    assert_whole(&folder, "out", &sorted((1..=ROWS).map(|n| n.to_string())));
+    // The files of a commit are counted from zero.
+    let names = names_in(&folder, "out");
+    assert!(names.iter().all(|name| name.ends_with("-000000")), "{names:?}");
+}

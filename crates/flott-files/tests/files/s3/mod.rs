@@ -1,5 +1,6 @@
 //! S3. What is right comes from its API reference.
 
+mod compaction;
 mod identities;
 mod keys;
 pub(crate) mod mock;

@@ -111,7 +111,7 @@ impl FileReader {
                 FileFormat::Parquet => {
                     Box::new(parquet::ParquetFile::open(&input, key)?) as Box<dyn OpenFile>
                 }
-                FileFormat::Orc => Box::new(orc::OrcFile::open(&input, key)?),
+                FileFormat::Orc => Box::new(orc::open(&input, key)?),
                 FileFormat::Avro => {
                     Box::new(AvroContainer::open(Content::open(input.clone(), key)?)?.with_rows(file.rows))
                 }
@@ -170,7 +170,7 @@ fn renumber(origins: &mut [ValueSource]) -> Vec<usize> {
     roots
 }
 
-/// The Parquet and ORC libraries panic on some damaged files.
+/// The Parquet library panics on some damaged files.
 fn guarded<T>(input: &InputFile, work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         Err(damaged(input, format_args!("the file is damaged ({})", Error::from_panic(&*panic).message())))

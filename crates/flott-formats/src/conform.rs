@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Date32Type, Float64Type, Int64Type};
+use arrow::datatypes::{DataType, Date32Type, Float64Type, Int64Type, TimeUnit};
 use arrow::error::{ArrowError, Result};
 
-use super::footer::digits_of;
-use super::schema::{INT96_BYTES, JULIAN_DAY_OF_1970};
 use flott_table::types::{
     Kind, MILLIS_PER_DAY, SessionZone, Timestamp, list_array, map_array, row_array, ticks, ticks_per_second,
     timestamp_array, variant,
 };
+
+/// Parquet's `INT96` is the nanosecond of the day and then the Julian day, both little-endian.
+pub(super) const INT96_BYTES: i32 = 12;
+pub(super) const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 
 pub(super) fn conform(array: &ArrayRef, kind: &Kind, zone: SessionZone) -> Result<ArrayRef> {
     let stored = array.data_type();
@@ -122,4 +124,13 @@ fn timestamps(
         })?);
     }
     Ok(timestamp_array(&Int64Array::new(values.into(), nulls.cloned()), precision))
+}
+
+/// The digits of a second that a unit of Parquet's timestamps holds.
+pub(super) fn digits_of(unit: TimeUnit) -> u8 {
+    match unit {
+        TimeUnit::Nanosecond => 9,
+        TimeUnit::Microsecond => 6,
+        TimeUnit::Millisecond | TimeUnit::Second => 3,
+    }
 }
