@@ -44,6 +44,8 @@ databases  POSTGRES_PORT, MYSQL_PORT, MARIADB_PORT, with DATABASE_USER and DATAB
            MYSQL_CLIENT           the program `mysql`
            DATABASE_CERTIFICATES  a folder with ca.pem, and the user's flott.pem and flott.key
            DATABASE_RESTART       as KAFKA_RESTART, for all three
+search     SEARCH_URL             OpenSearch, from conda-forge
+aws        GLUE_ENDPOINT          Moto, from PyPI, which takes any keys
 flink      FLINK_HOME             Flink's jars, from PyPI
            PYFLINK_PYTHON         a Python that has PyFlink and pandas
 orc        FLINK_ORC_CLASS_PATH   Flink with its ORC format and Hadoop's client; it brings flink with it

@@ -119,6 +119,7 @@ pub(crate) fn new_session() -> Session {
             feature = "iceberg",
             feature = "jdbc",
             feature = "kafka",
+            feature = "search",
             feature = "tiles"
         )),
         expect(unused_mut)
@@ -143,6 +144,10 @@ pub(crate) fn new_session() -> Session {
         use flott_kafka::{Kafka, UpsertKafka};
         session.register_connector(Kafka::NAME, Kafka::default());
         session.register_connector(UpsertKafka::NAME, UpsertKafka::default());
+    }
+    #[cfg(feature = "search")]
+    for connector in flott_search::Search::ALL {
+        session.register_connector(connector.name(), connector);
     }
     #[cfg(feature = "tiles")]
     crate::tiles::functions::register(&mut session);

@@ -61,8 +61,8 @@ pub use self::parquet::{
 };
 use self::records::{LineEncoder, RecordDecoder, RecordEncoder};
 pub use self::records::{MessageDecoder, MessageEncoder};
-pub use self::rejects::Losses;
-use self::rejects::{DeadLetters, Rejects};
+use self::rejects::Rejects;
+pub use self::rejects::{DeadLetters, Losses};
 use flott_table::connector::{ChangelogMode, Predicate, TableDefinition, TableStatistics};
 use flott_table::types::{Field, Kind, Parts, Schema};
 use flott_table::{ChangeBatch, TableOptions};
@@ -314,17 +314,21 @@ impl Format {
         schema: &Schema,
         file_system: &FileSystem,
     ) -> Result<Self> {
-        Self::create(options, key, schema, SchemaFiles { file_system, settings: &Settings::default() })
+        Self::create(options.required(key)?, options, key, schema, SchemaFiles { file_system, settings: &Settings::default() })
     }
 
     /// Like [`Format::of_messages`], with the table's options and files, and the jars that its statement names.
     pub fn of_table(table: &TableDefinition, key: &str, schema: &Schema) -> Result<Self> {
-        let files = SchemaFiles { file_system: &table.file_system(), settings: &table.settings };
-        Self::create(&table.options, key, schema, files)
+        Self::named(table.options.required(key)?, table, key, schema)
     }
 
-    fn create(options: &TableOptions, key: &str, schema: &Schema, files: SchemaFiles<'_>) -> Result<Self> {
-        let wanted = options.required(key)?;
+    /// Like [`Format::of_table`], for a connector that has read the option `key` itself.
+    pub fn named(name: &str, table: &TableDefinition, key: &str, schema: &Schema) -> Result<Self> {
+        let files = SchemaFiles { file_system: &table.file_system(), settings: &table.settings };
+        Self::create(name, &table.options, key, schema, files)
+    }
+
+    fn create(wanted: &str, options: &TableOptions, key: &str, schema: &Schema, files: SchemaFiles<'_>) -> Result<Self> {
         let prefix = format!("{}{wanted}.", key.trim_end_matches("format"));
         options.tolerate(&prefix);
         let (name, codec) = if let Some(&(name, create)) = FORMATS.iter().find(|it| it.0 == wanted) {

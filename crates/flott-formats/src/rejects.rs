@@ -64,19 +64,20 @@ impl Losses {
 
 /// The folder of a table's dead letters.
 #[derive(Clone)]
-pub(super) struct DeadLetters {
+pub struct DeadLetters {
     file_system: FileSystem,
     folder: Location,
 }
 
 impl DeadLetters {
-    pub(super) fn from_options(options: &TableOptions, file_system: &FileSystem) -> Result<Option<Self>> {
+    /// The folder that `dead-letter.path` names.
+    pub fn from_options(options: &TableOptions, file_system: &FileSystem) -> Result<Option<Self>> {
         let Some(path) = options.get("dead-letter.path") else { return Ok(None) };
         Ok(Some(Self { file_system: file_system.clone(), folder: Location::parse(path)? }))
     }
 
-    /// A file is named after its content, so reading the same input again leaves no second copy.
-    fn write(&self, letters: &str) -> Result<()> {
+    /// Stores lines of JSON. A file is named after its content, so reading the same input again leaves no second copy.
+    pub fn write(&self, letters: &str) -> Result<()> {
         let name = format!("dead-{:032x}.json", xxhash_rust::xxh3::xxh3_128(letters.as_bytes()));
         self.file_system.put_if_absent(&self.folder.join(&name), letters.as_bytes())?;
         Ok(())

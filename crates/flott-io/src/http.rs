@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use reqwest::{Client, Proxy, Url, redirect};
 
-use crate::tls::TrustStore;
+use crate::tls::{ServerCheck, TrustStore, client_config};
 
 /// How to connect. Headers, logins and a time limit belong to each request.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -16,6 +16,8 @@ pub struct ClientOptions {
     pub proxy: Option<Url>,
     /// In place of the system's.
     pub trust_store: Option<TrustStore>,
+    /// What is checked of a server's certificate.
+    pub server_check: ServerCheck,
     /// How long to wait for a connection.
     pub connect_timeout: Duration,
     /// Turn it off if a secret travels in a header of the service's own, or in the body.
@@ -27,6 +29,7 @@ impl Default for ClientOptions {
         Self {
             proxy: None,
             trust_store: None,
+            server_check: ServerCheck::AuthorityAndName,
             connect_timeout: Duration::from_secs(5),
             follows_redirects: true,
         }
@@ -41,11 +44,12 @@ impl ClientOptions {
         if let Some(client) = clients.get(&self) {
             return Ok(client.clone());
         }
-        let client = self.build().map_err(|cause| io::Error::other(reason(cause)))?;
+        let client = self.build()?;
         Ok(clients.entry(self).or_insert(client).clone())
     }
 
-    fn build(&self) -> reqwest::Result<Client> {
+    fn build(&self) -> io::Result<Client> {
+        let failed = |cause| io::Error::other(reason(cause));
         let mut builder = Client::builder()
             .use_rustls_tls()
             .http1_only()
@@ -62,9 +66,16 @@ impl ClientOptions {
             builder = builder.redirect(redirect::Policy::none());
         }
         if let Some(proxy) = &self.proxy {
-            builder = builder.proxy(Proxy::all(proxy.clone())?);
+            builder = builder.proxy(Proxy::all(proxy.clone()).map_err(failed)?);
         }
-        self.trust_store.iter().fold(builder, |builder, store| store.apply(builder)).build()
+        if self.server_check != ServerCheck::AuthorityAndName {
+            builder = builder.use_preconfigured_tls(client_config(
+                self.server_check,
+                self.trust_store.as_ref(),
+                None,
+            )?);
+        }
+        self.trust_store.iter().fold(builder, |builder, store| store.apply(builder)).build().map_err(failed)
     }
 }
 

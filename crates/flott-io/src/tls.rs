@@ -14,6 +14,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme};
+use sha2::{Digest, Sha256};
 
 use crate::access::{Purpose, check_path};
 
@@ -52,7 +53,7 @@ pub fn authorities(store: Option<&TrustStore>) -> Vec<CertificateDer<'static>> {
 }
 
 /// What a client checks of a server's certificate. Databases' drivers let their users choose.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ServerCheck {
     /// The connection is encrypted, with whoever answers.
     Nothing,
@@ -60,16 +61,18 @@ pub enum ServerCheck {
     Authority,
     /// That, and that it names the host.
     AuthorityAndName,
+    /// That it names the host, and that it has this SHA-256 digest or was signed under one of its chain that has.
+    Fingerprint([u8; 32]),
 }
 
-/// For a client that is not HTTP's. `identity` has the files of its own certificate, in PEM, and of its key.
+/// For a client that makes its own connections. `identity` has the files of its own certificate, in PEM, and of its key.
 pub fn client_config(
     check: ServerCheck,
     store: Option<&TrustStore>,
     identity: Option<(&str, &str)>,
 ) -> io::Result<ClientConfig> {
     let (provider, mut roots) = (provider(), RootCertStore::empty());
-    if check != ServerCheck::Nothing {
+    if matches!(check, ServerCheck::Authority | ServerCheck::AuthorityAndName) {
         roots.add_parsable_certificates(authorities(store));
     }
     let verifier = Verifier { check, roots, algorithms: provider.signature_verification_algorithms };
@@ -125,18 +128,27 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.check != ServerCheck::Nothing {
-            let certificate = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(
-                &certificate,
-                &self.roots,
-                chain,
-                now,
-                self.algorithms.all,
-            )?;
-            if self.check == ServerCheck::AuthorityAndName {
-                verify_server_name(&certificate, name)?;
+        if self.check == ServerCheck::Nothing {
+            return Ok(ServerCertVerified::assertion());
+        }
+        let parsed = ParsedCertificate::try_from(certificate)?;
+        let verify = |roots: &RootCertStore| {
+            verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, self.algorithms.all)
+        };
+        match self.check {
+            ServerCheck::Fingerprint(digest) if Sha256::digest(certificate)[..] == digest => {}
+            ServerCheck::Fingerprint(digest) => {
+                // Anyone can show the authority's certificate, so its signature is checked too.
+                let mut roots = RootCertStore::empty();
+                roots.add_parsable_certificates(
+                    chain.iter().filter(|it| Sha256::digest(it)[..] == digest).cloned(),
+                );
+                verify(&roots)?;
             }
+            _ => verify(&self.roots)?,
+        }
+        if self.check != ServerCheck::Authority {
+            verify_server_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }

@@ -45,13 +45,15 @@ pub(super) fn from_conda_forge(name: &str, version: &str, packages: &[&str]) -> 
 
 /// A virtual environment of `python` with one package from PyPI, and what that needs.
 pub(super) fn from_pypi(python: &Path, name: &str, version: &str) -> Result<PathBuf> {
+    from_pypi_with(python, name, version, &[])
+}
+
+/// The same, with those of its optional dependencies that are used.
+pub(super) fn from_pypi_with(python: &Path, name: &str, version: &str, more: &[&str]) -> Result<PathBuf> {
     cached(&format!("{name}-{version}"), |prefix| {
         run_quietly(Command::new(python).args(["-m", "venv"]).arg(prefix))?;
-        run_quietly(Command::new(prefix.join("bin/pip")).args([
-            "install",
-            "--quiet",
-            &format!("{name}=={version}"),
-        ]))
+        let mut pip = Command::new(prefix.join("bin/pip"));
+        run_quietly(pip.args(["install", "--quiet", &format!("{name}=={version}")]).args(more))
     })
 }
 

@@ -1,6 +1,7 @@
 //! Runs a command beside real services.
 
 mod azure;
+mod aws;
 mod catalog;
 mod certificates;
 mod databases;
@@ -13,6 +14,7 @@ mod kdc;
 mod orc;
 mod process;
 mod s3;
+mod search;
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -27,6 +29,7 @@ type Variables = Vec<(&'static str, String)>;
 
 /// Each service, with those that it needs.
 const SERVICES: &[(&str, &[&str])] = &[
+    ("aws", &[]),
     ("azure", &[]),
     ("catalog", &["s3"]),
     ("databases", &[]),
@@ -36,6 +39,7 @@ const SERVICES: &[(&str, &[&str])] = &[
     ("kafka", &[]),
     ("orc", &["flink"]),
     ("s3", &[]),
+    ("search", &[]),
 ];
 
 /// Which services to start.
@@ -105,6 +109,14 @@ pub(crate) fn run(selection: &Selection, program: &str, arguments: &[&str]) -> R
     if selection.has("azure") {
         others.push(azure::start(&scratch.folder("azure")?, &mut ports, &mut variables)?);
     }
+    let mut search = None;
+    if selection.has("search") {
+        search = Some(search::start(&scratch.folder("search")?, &mut ports, &mut variables)?);
+    }
+    let mut moto = None;
+    if selection.has("aws") {
+        moto = Some(aws::start(&scratch.folder("aws")?, &mut ports, &mut variables)?);
+    }
     let mut broker = None;
     if selection.has("kafka") {
         broker = Some(kafka::Broker::start(&scratch.folder("kafka")?, &mut ports, &mut variables)?);
@@ -124,6 +136,9 @@ pub(crate) fn run(selection: &Selection, program: &str, arguments: &[&str]) -> R
     others.extend(hdfs);
     broker.iter_mut().try_for_each(kafka::Broker::wait_until_ready)?;
     databases.iter_mut().try_for_each(Databases::wait_until_ready)?;
+    search.iter_mut().try_for_each(|server| server.wait_until(search::is_ready))?;
+    moto.iter_mut().try_for_each(|server| server.wait_until(aws::is_ready))?;
+    others.extend(search.into_iter().chain(moto));
 
     let mut command = Command::new(program);
     s3::forget_own_account(&mut command);

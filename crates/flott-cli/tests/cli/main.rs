@@ -20,6 +20,7 @@ mod prompt;
 mod recovery;
 mod resume;
 mod scripts;
+mod search;
 mod secrets;
 mod splits;
 mod state;

@@ -50,6 +50,7 @@ use flott_table::types::SessionZone;
 pub use json::is_json_text;
 pub use legacy_cast::LEGACY_CASTS;
 pub use random::SAMPLE_DRAW;
+pub use time::formatter::DateTimeFormatter;
 
 use crate::expr::Expr;
 use crate::{Error, Result};

@@ -72,6 +72,11 @@ const DATABASES: &str = "
     scan.*.enabled debezium.*.mode debezium.publication.name debezium.slot.* debezium.skipped.operations
     debezium.enable.time.adjuster debezium.database.sslmode table-id.include-database";
 
+const SEARCH: &str = "
+    hosts index index.suffix.field.* document-id.key-delimiter sink.bulk-flush.* sink.flush-on-checkpoint
+    sink.retry-on-conflicts failure-handler connection.path-prefix connection.*timeout socket.timeout allow-insecure
+    ssl.certificate-fingerprint ssl.truststore.location";
+
 const FORMATS: &[&str] = &[
     "avro.confluent.",
     "avro.",
@@ -108,7 +113,9 @@ pub(super) fn is_harmless(key: &str) -> bool {
     let unscoped = ["key.", "value."].iter().find_map(|scope| key.strip_prefix(scope)).unwrap_or(&key);
     match FORMATS.iter().find_map(|format| unscoped.strip_prefix(format)) {
         Some(option) => lists(FORMAT_OPTIONS, option),
-        None => [SETTINGS, CONNECTORS, KAFKA, ICEBERG, DATABASES].iter().any(|list| lists(list, &key)),
+        None => {
+            [SETTINGS, CONNECTORS, KAFKA, ICEBERG, DATABASES, SEARCH].iter().any(|list| lists(list, &key))
+        }
     }
 }
 

@@ -44,7 +44,8 @@ pub fn masked(key: &str, value: &str) -> String {
         return MASK.to_owned();
     }
     let key = key.to_ascii_lowercase();
-    let is_address = ["uri", "url", "endpoint", "servers", "hostname"].iter().any(|end| key.ends_with(end));
+    let is_address = ["uri", "url", "endpoint", "servers", "hostname"].iter().any(|end| key.ends_with(end))
+        || key == "hosts";
     let is_path = ["path", "warehouse", "location", "dir"].iter().any(|end| key.ends_with(end));
     let shown = match value.split_once("://") {
         Some((scheme, rest)) => format!("{scheme}://{}", bare_address(scheme, rest)),

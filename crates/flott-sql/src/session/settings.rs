@@ -209,10 +209,7 @@ pub(super) fn mode(settings: &Settings) -> ExecutionMode {
 }
 
 pub(super) fn zone(settings: &Settings) -> Result<SessionZone> {
-    let parse =
-        |name: &str| if name == "default" { Some(SessionZone::system()) } else { SessionZone::parse(name) };
-    let zone = settings.parsed(TIME_ZONE, "a zone such as 'Europe/Paris', 'UTC' or 'GMT+08:00'", parse)?;
-    Ok(zone.unwrap_or_else(SessionZone::system))
+    Ok(SessionZone::of_settings(settings)?)
 }
 
 pub(super) fn job_options(settings: &Settings) -> Result<JobOptions> {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, LocalResult, Offset, TimeZone};
 use chrono_tz::Tz;
+use flott_runtime::{Result, Settings};
 
 use super::{MILLIS_PER_DAY, Timestamp};
 
@@ -22,6 +23,13 @@ pub enum SessionZone {
 impl SessionZone {
     /// UTC.
     pub const UTC: SessionZone = SessionZone::Fixed(0);
+
+    /// The zone that `table.local-time-zone` names.
+    pub fn of_settings(settings: &Settings) -> Result<SessionZone> {
+        let parse = |name: &str| if name == "default" { Some(Self::system()) } else { Self::parse(name) };
+        let expected = "a zone such as 'Europe/Paris', 'UTC' or 'GMT+08:00'";
+        Ok(settings.parsed("table.local-time-zone", expected, parse)?.unwrap_or_else(Self::system))
+    }
 
     /// The zone of `TZ` or of the machine, which is the default; UTC if neither names one.
     pub fn system() -> SessionZone {

@@ -4,6 +4,7 @@ pub(super) mod clock;
 pub(super) mod convert;
 pub(super) mod fields;
 mod format;
+pub(super) mod formatter;
 mod parse;
 mod pattern;
 pub(super) mod shift;
