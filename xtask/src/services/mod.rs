@@ -1,7 +1,7 @@
 //! Runs a command beside real services.
 
-mod azure;
 mod aws;
+mod azure;
 mod catalog;
 mod certificates;
 mod databases;

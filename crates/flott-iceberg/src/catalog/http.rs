@@ -1,18 +1,20 @@
 //! Requests to a REST catalog: its address, headers and time limits.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use flott_io::http::{ClientOptions, reason};
 use flott_io::{RetryPolicy, Secret, reactor};
-use flott_runtime::{Error, ErrorKind, Result};
+use flott_runtime::{Error, ErrorKind, Result, Settings};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
+use reqwest::{Client, Method, Request, RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Position;
 
 use super::required;
+use super::sigv4::SigV4;
 use crate::storage::Properties;
 
 #[derive(Clone)]
@@ -21,6 +23,8 @@ pub(super) struct Http {
     pub(super) uri: Url,
     headers: HeaderMap,
     timeout: Duration,
+    signer: Option<Arc<SigV4>>,
+    settings: Settings,
 }
 
 /// Whose bearer token a request carries.
@@ -37,24 +41,30 @@ pub(super) struct Reply {
 }
 
 impl Http {
-    pub(super) fn new(properties: &Properties) -> Result<Self> {
+    pub(super) fn new(properties: &Properties, settings: &Settings) -> Result<Self> {
         let connect_timeout = millis(properties, "rest.client.connection-timeout-ms", 5_000)?;
         let client =
             ClientOptions { connect_timeout, follows_redirects: false, ..ClientOptions::default() }.client();
-        Self::on(client.map_err(|cause| Error::io("cannot set up an HTTP client", cause))?, properties)
+        Self::on(
+            client.map_err(|cause| Error::io("cannot set up an HTTP client", cause))?,
+            properties,
+            settings,
+        )
     }
 
     /// The same connections under other options.
     pub(super) fn reconfigured(&self, properties: &Properties) -> Result<Self> {
-        Self::on(self.client.clone(), properties)
+        Self::on(self.client.clone(), properties, &self.settings)
     }
 
-    fn on(client: Client, properties: &Properties) -> Result<Self> {
+    fn on(client: Client, properties: &Properties, settings: &Settings) -> Result<Self> {
         Ok(Self {
             client,
             uri: address(required(properties, "uri")?, "uri")?,
             headers: headers(properties)?,
             timeout: millis(properties, "rest.client.socket-timeout-ms", 60_000)?,
+            signer: SigV4::of_rest(properties, settings)?.map(Arc::new),
+            settings: settings.clone(),
         })
     }
 
@@ -87,7 +97,11 @@ impl Http {
         tokens: &dyn TokenSource,
     ) -> Result<Reply> {
         let attempt = |token: &Option<Secret>| {
-            exchange(token.iter().map(Secret::expose).fold(request(), RequestBuilder::bearer_auth))
+            let request = || token.iter().map(Secret::expose).fold(request(), RequestBuilder::bearer_auth);
+            match &self.signer {
+                Some(signer) => signer.send(request, |reply| reply.status == StatusCode::FORBIDDEN),
+                None => exchange(request()),
+            }
         };
         let token = if self.headers.contains_key(AUTHORIZATION) { None } else { tokens.token(None)? };
         let mut reply = attempt(&token)?;
@@ -113,10 +127,19 @@ fn is_passing(status: StatusCode) -> bool {
 }
 
 pub(super) fn exchange(request: RequestBuilder) -> Result<Reply> {
+    let (client, request) = built(request)?;
+    execute(&client, request)
+}
+
+pub(super) fn built(request: RequestBuilder) -> Result<(Client, Request)> {
     let (client, request) = request.build_split();
     let request = request.map_err(|cause| {
         Error::invalid(format_args!("cannot make a request to the catalog: {}", reason(cause)))
     })?;
+    Ok((client, request))
+}
+
+pub(super) fn execute(client: &Client, request: Request) -> Result<Reply> {
     let url = request.url();
     let asked = format!("{} {}{}", request.method(), url.origin().ascii_serialization(), url.path());
     let answer = reactor::block_on(async {
@@ -149,11 +172,19 @@ impl Reply {
 
     pub(super) fn refusal(&self) -> Error {
         let answer: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        let reason =
-            answer["error"]["message"].as_str().map(|message| format!(": {message}")).unwrap_or_default();
+        let reason = answer["error"]["message"]
+            .as_str()
+            .or_else(|| aws_message(&answer))
+            .map(|message| format!(": {message}"))
+            .unwrap_or_default();
         let kind = if is_passing(self.status) { ErrorKind::Io } else { ErrorKind::Invalid };
         Error::new(kind, format_args!("the catalog answered {} with {}{reason}", self.asked, self.status))
     }
+}
+
+/// Only the first line: below it AWS quotes the request, with its session token.
+pub(super) fn aws_message(answer: &Value) -> Option<&str> {
+    answer["message"].as_str().or(answer["Message"].as_str())?.lines().next()
 }
 
 pub(super) fn address(text: &str, key: &str) -> Result<Url> {

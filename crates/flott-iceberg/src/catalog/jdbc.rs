@@ -9,7 +9,6 @@ use flott_io::reactor;
 use flott_runtime::{Error, Result};
 use flott_table::catalog::TablePath;
 use iceberg::TableUpdate;
-use iceberg::spec::TableMetadata;
 use itertools::Itertools;
 
 use super::{
@@ -119,13 +118,6 @@ impl JdbcCatalog {
     fn namespace(&self, database: &str) -> String {
         self.base.with(database).join(".")
     }
-
-    fn write_metadata(&self, storage: &Storage, metadata: &TableMetadata, version: u64) -> Result<String> {
-        let (extension, bytes) = metadata_file::encode(metadata, metadata)?;
-        let file =
-            format!("{}/{version:05}-{}{extension}", metadata_file::folder(metadata), uuid::Uuid::new_v4());
-        storage.write(&file, &bytes).map(|()| file)
-    }
 }
 
 impl Catalog for JdbcCatalog {
@@ -179,7 +171,7 @@ impl Catalog for JdbcCatalog {
     fn create(&self, path: &TablePath, table: &NewTable) -> Result<bool> {
         let location = table.location.clone().map_or_else(|| self.warehouse.table(path), Ok)?;
         self.create_database(&path.database)?;
-        let file = self.write_metadata(&self.storage, &table.metadata(location)?, 0)?;
+        let file = metadata_file::write(&self.storage, &table.metadata(location)?, 0)?;
         let values =
             [&self.name, &self.namespace(&path.database), &path.name, &file].map(|text| self.literal(text));
         let sql = format!(
@@ -217,7 +209,7 @@ impl Catalog for JdbcCatalog {
         let next = metadata_file::updated(&base.metadata, Some(previous.clone()), updates)?;
         let version =
             metadata_file::version_of(Location::parse(previous)?.name()).map_or(0, |version| version + 1);
-        let file = self.write_metadata(&base.storage, &next.metadata, version)?;
+        let file = metadata_file::write(&base.storage, &next.metadata, version)?;
         let (own, [new, old]) = (self.of_table(path), [&file, previous].map(|file| self.literal(file)));
         let sql = format!(
             "UPDATE iceberg_tables SET metadata_location = {new}, previous_metadata_location = {old}

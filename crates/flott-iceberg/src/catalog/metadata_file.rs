@@ -84,6 +84,13 @@ pub(super) fn encode(metadata: &TableMetadata, styled: &TableMetadata) -> Result
     Ok((GZIPPED, packer.write_all(&json).and_then(|()| packer.finish()).map_err(Error::internal)?))
 }
 
+/// Writes a version under a name of its own, for a catalog that keeps the name. Returns that.
+pub(super) fn write(storage: &Storage, metadata: &TableMetadata, version: u64) -> Result<String> {
+    let (extension, bytes) = encode(metadata, metadata)?;
+    let file = format!("{}/{version:05}-{}{extension}", folder(metadata), uuid::Uuid::new_v4());
+    storage.write(&file, &bytes).map(|()| file)
+}
+
 /// The next version. `file` is where `metadata` is, for the log of earlier versions.
 pub(super) fn updated(
     metadata: &TableMetadata,

@@ -2,6 +2,7 @@
 //!
 //! The `iceberg` crate's catalogs commit only what its own transactions build, so these are flott's.
 
+mod glue;
 pub(crate) mod hadoop;
 mod http;
 mod jdbc;
@@ -9,6 +10,7 @@ pub(crate) mod metadata_file;
 mod new_table;
 mod rest;
 mod sandbox;
+mod sigv4;
 
 use std::sync::Arc;
 
@@ -63,13 +65,16 @@ pub(crate) trait Catalog: Send + Sync {
 
 /// The catalog that Flink's `catalog-type` or `catalog-impl` names. It does no I/O yet.
 pub(crate) fn open(name: &str, properties: &Properties, settings: &Settings) -> Result<Arc<dyn Catalog>> {
-    let kind = match (properties.get("catalog-impl").map(String::as_str), properties.get("catalog-type")) {
+    // Outside Flink's `CREATE CATALOG`, Iceberg calls it `type`.
+    let kind = properties.get("catalog-type").or(properties.get("type").filter(|&kind| kind != "iceberg"));
+    let kind = match (properties.get("catalog-impl").map(String::as_str), kind) {
         (Some(_), Some(_)) => {
             return Err(Error::invalid("set only one of 'catalog-type' and 'catalog-impl'"));
         }
         (Some("org.apache.iceberg.hadoop.HadoopCatalog"), _) => "hadoop",
         (Some("org.apache.iceberg.rest.RESTCatalog"), _) => "rest",
         (Some("org.apache.iceberg.jdbc.JdbcCatalog"), _) => "jdbc",
+        (Some("org.apache.iceberg.aws.glue.GlueCatalog"), _) => "glue",
         (Some(class), _) => class,
         (None, kind) => kind.map_or("hive", String::as_str),
     };
@@ -77,12 +82,13 @@ pub(crate) fn open(name: &str, properties: &Properties, settings: &Settings) -> 
     let base = BaseNamespace(levels.map(str::to_owned).collect());
     let storage = Storage::new(settings, properties);
     Ok(match kind.to_ascii_lowercase().as_str() {
+        "glue" => Arc::new(glue::GlueCatalog::new(properties, storage)?),
         "hadoop" => Arc::new(hadoop::Hadoop::new(Warehouse::new(properties, &base)?, storage)),
         "rest" => Arc::new(rest::Rest::new(properties, base, settings)?),
         "jdbc" | "sql" => Arc::new(jdbc::JdbcCatalog::new(name, properties, base, storage)?),
         _ => {
             return Err(Error::unsupported(format_args!(
-                "an Iceberg catalog of the kind '{kind}' is not supported; set 'catalog-type' to 'hadoop', 'rest' or 'jdbc'"
+                "an Iceberg catalog of the kind '{kind}' is not supported; set 'catalog-type' to 'hadoop', 'glue', 'rest' or 'jdbc'"
             )));
         }
     })
@@ -91,6 +97,11 @@ pub(crate) fn open(name: &str, properties: &Properties, settings: &Settings) -> 
 fn required<'a>(properties: &'a Properties, key: &str) -> Result<&'a str> {
     let value = properties.get(key).map(String::as_str);
     value.ok_or_else(|| Error::invalid(format_args!("the catalog needs the option '{key}'")))
+}
+
+/// Whether an option is there, and true or false.
+fn flag(properties: &Properties, key: &str) -> Option<bool> {
+    properties.get(key).map(|value| value.trim().eq_ignore_ascii_case("true"))
 }
 
 /// The levels above the databases. Flink sees just one level of Iceberg's namespaces.

@@ -23,6 +23,7 @@ const OF_CATALOG: &[&str] = &[
     "default-database",
     "hadoop-conf-dir",
     "io-impl",
+    "lock-impl",
     "oauth2-server-uri",
     "prefix",
     "property-version",
@@ -32,6 +33,8 @@ const OF_CATALOG: &[&str] = &[
     "token-exchange-enabled",
     "token-expires-in-ms",
     "token-refresh-enabled",
+    "type",
+    "unique-table-location",
     "uri",
     "warehouse",
 ];

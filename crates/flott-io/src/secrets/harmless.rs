@@ -55,6 +55,8 @@ const KAFKA: &str = "
 
 const ICEBERG: &str = "
     type catalog-type catalog-name catalog-impl catalog-database catalog-table io-impl uri warehouse prefix location
+    glue.id glue.endpoint glue.region glue.skip-* glue.lakeformation-enabled unique-table-location
+    rest.sigv4-enabled rest.signing-* rest.auth.*type
     default-database base-namespace oauth2-server-uri scope rest.client.*-timeout-ms cache-enabled property-version
     snapshot-id tag branch as-of-timestamp start-snapshot-* start-tag end-snapshot-id end-tag streaming
     monitor-interval starting-strategy changelog max-planning-snapshot-count max-allowed-planning-failures

@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use self::session::RestSession;
 use self::table_access::{TableAccess, TableConfig};
 use super::http::{Reply, TokenSource};
-use super::{BaseNamespace, Catalog, NewTable, metadata_file};
+use super::{BaseNamespace, Catalog, NewTable, flag, metadata_file};
 use crate::Table;
 use crate::storage::{Properties, Storage};
 
@@ -44,11 +44,6 @@ struct Loaded {
     metadata: Box<RawValue>,
 }
 
-/// Whether an option is there, and true or false.
-fn flag(properties: &Properties, key: &str) -> Option<bool> {
-    properties.get(key).map(|value| value.trim().eq_ignore_ascii_case("true"))
-}
-
 /// Each layer wins over those before it.
 fn merged<'a>(layers: impl IntoIterator<Item = &'a Properties>) -> Properties {
     layers.into_iter().flat_map(Properties::clone).collect()
@@ -56,7 +51,7 @@ fn merged<'a>(layers: impl IntoIterator<Item = &'a Properties>) -> Properties {
 
 impl Rest {
     pub(super) fn new(properties: &Properties, base: BaseNamespace, settings: &Settings) -> Result<Self> {
-        let (first_session, settings) = (RestSession::new(properties)?, settings.clone());
+        let (first_session, settings) = (RestSession::new(properties, settings)?, settings.clone());
         Ok(Self { base, settings, first_session, session: OnceLock::new(), tables: Mutex::default() })
     }
 

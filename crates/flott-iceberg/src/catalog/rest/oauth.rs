@@ -17,6 +17,7 @@ use serde_json::Value;
 use super::flag;
 use super::lease::Lease;
 use crate::catalog::http::{Http, TokenSource, exchange, millis, resolve};
+use crate::catalog::sigv4::SigV4;
 use crate::storage::Properties;
 
 const EXCHANGE_GRANT: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
@@ -58,8 +59,12 @@ fn seconds(number: &Value) -> Option<Duration> {
 impl OAuthSession {
     /// Takes over the token of an `earlier` session of the same user.
     pub(super) fn new(http: &Http, properties: &Properties, earlier: Option<&Self>) -> Result<Arc<Self>> {
-        let default = if flag(properties, "rest.sigv4-enabled") == Some(true) { "sigv4" } else { "oauth2" };
-        let kind = properties.get("rest.auth.type").map_or(default, String::as_str);
+        let key = if SigV4::is_wanted(properties) {
+            "rest.auth.sigv4.delegate-auth-type"
+        } else {
+            "rest.auth.type"
+        };
+        let kind = properties.get(key).map_or("oauth2", String::as_str);
         if !["oauth2", "none"].iter().any(|known| kind.eq_ignore_ascii_case(known)) {
             return Err(Error::unsupported(format_args!(
                 "a REST catalog's authentication by '{kind}' is not supported"

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flott_io::Secret;
-use flott_runtime::Result;
+use flott_runtime::{Result, Settings};
 use reqwest::Url;
 use serde::Deserialize;
 
@@ -29,8 +29,8 @@ struct CatalogConfig {
 
 impl RestSession {
     /// Does no I/O.
-    pub(super) fn new(given: &Properties) -> Result<Self> {
-        let http = Http::new(given)?;
+    pub(super) fn new(given: &Properties, settings: &Settings) -> Result<Self> {
+        let http = Http::new(given, settings)?;
         let oauth = OAuthSession::new(&http, given, None)?;
         Ok(Self { http, oauth, layers: vec![given.clone()], properties: given.clone().into() })
     }

@@ -7,7 +7,7 @@ use super::*;
 
 /// Takes a table through its whole life.
 #[track_caller]
-fn check_catalog(mut lake: Lake, renames: bool) {
+pub(super) fn check_catalog(mut lake: Lake, renames: bool) {
     let database = lake.database.clone();
     assert!(lake.rows("SHOW DATABASES").contains(&database));
     lake.check("SHOW TABLES", &[]);
@@ -119,11 +119,11 @@ fn a_catalog_that_cannot_work_is_refused_by_name() {
     let mut lake = Lake::hadoop();
     for (options, word) in [
         ("'uri' = 'thrift://127.0.0.1:1'", "hive"),
-        ("'catalog-impl' = 'org.apache.iceberg.aws.glue.GlueCatalog'", "GlueCatalog"),
+        ("'catalog-impl' = 'org.apache.iceberg.nessie.NessieCatalog'", "NessieCatalog"),
         ("'catalog-type' = 'hadoop'", "'warehouse'"),
         ("'catalog-type' = 'hadoop', 'warehouse' = 'hdfs://127.0.0.1/lake'", "hdfs"),
         ("'catalog-type' = 'rest', 'uri' = '127.0.0.1:1'", "'uri'"),
-        ("'catalog-type' = 'rest', 'uri' = 'http://127.0.0.1:1', 'rest.sigv4-enabled' = 'true'", "sigv4"),
+        ("'catalog-type' = 'rest', 'uri' = 'http://127.0.0.1:1', 'rest.auth.type' = 'google'", "google"),
         ("'catalog-type' = 'jdbc', 'uri' = 'jdbc:db2://127.0.0.1/db?password=hunter2'", "'db2'"),
     ] {
         let message =

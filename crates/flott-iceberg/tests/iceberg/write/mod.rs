@@ -1,5 +1,6 @@
 //! Catalogs, and writing through them.
 
+mod aws;
 mod catalogs;
 mod changed_tables;
 mod commits;
