@@ -134,8 +134,7 @@ impl Sink for SearchSink {
         false
     }
 
-    /// Hosts come and go, so the cluster and the index are known by their uuids, where the user may see those. Asking
-    /// also tells a job at its start that it could not write.
+    /// Hosts come and go, so the cluster and the index are known by their uuids, where the user may see those.
     fn endpoint(&self) -> Result<Endpoint> {
         let index = &self.layout.index;
         let mut endpoint = Endpoint::at(format_args!("the index {index}"));

@@ -136,6 +136,6 @@ impl Item {
 fn describe(status: StatusCode, error: &Value) -> String {
     let causes = std::iter::successors(Some(error), |error| error.get("caused_by"));
     let texts = causes.flat_map(|cause| [cause, &cause["type"], &cause["reason"]]).filter_map(Value::as_str);
-    let status = status.to_string();
-    std::iter::once(status.as_str()).chain(texts).join(": ").chars().take(MAX_REASON_CHARS).collect()
+    let whole = texts.fold(status.to_string(), |whole, text| whole + ": " + text);
+    whole.chars().take(MAX_REASON_CHARS).collect()
 }

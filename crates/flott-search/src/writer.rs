@@ -32,18 +32,21 @@ pub(crate) struct SearchWriter {
 }
 
 impl SearchWriter {
+    /// It begins by asking the cluster, so that a job learns at its start that it could not write.
     pub(crate) fn new(sink: &SearchSink, task: &Task) -> Result<Self> {
-        Ok(Self {
+        let cluster = Arc::clone(&sink.cluster);
+        let mut writer = Self {
             encoder: ActionEncoder::new(&sink.layout)?,
             sender: Arc::new(BulkSender::new(sink, task)?),
             options: sink.bulk.clone(),
             actions: Vec::new(),
             bytes: 0,
             due: None,
-            delivery: None,
+            delivery: Some(Call::start(async move { cluster.describe(&[]).await.map(drop) })),
             clock: task.clock().clone(),
             waker: task.waker().clone(),
-        })
+        };
+        writer.advance(false).map(|()| writer)
     }
 
     fn has_a_bulk(&self) -> bool {

@@ -56,7 +56,8 @@ fn only_what_was_turned_away_is_sent_again_and_only_so_often() {
             INSERT,
             &[&mock.url, "'2'", "429", FULL.1, "backoff"],
         );
-        assert_eq!((mock.store().bulks.len(), 2 * (3 + attempts)), (attempts, mock.lines().len()));
+        assert_eq!(mock.store().bulks.len(), attempts);
+        assert_eq!(mock.lines().len(), 2 * (3 + attempts));
     }
 }
 
@@ -149,7 +150,9 @@ fn writer(url: &str) -> TableWriterInstance {
     let sink =
         Search::OpenSearch2.sink(&TableDefinition { schema, options, ..TableDefinition::default() }).unwrap();
     let sink = sink.writer(WriteRequest::default()).unwrap();
-    sink.writer(&SinkIdentity::random(), &Task::standalone("sink", 0, 1)).unwrap()
+    let mut writer = sink.writer(&SinkIdentity::random(), &Task::standalone("sink", 0, 1)).unwrap();
+    writer.prepare().unwrap();
+    writer
 }
 
 fn number_column() -> [Field; 1] {
