@@ -288,7 +288,8 @@ fn is_signed(request: &Request, scope: &str, secret: &str) -> bool {
     let (authorization, time) = (header(request, "authorization"), header(request, "x-amz-date"));
     let names = authorization.split("SignedHeaders=").nth(1).and_then(|rest| rest.split(',').next()).unwrap();
     let headers = names.split(';').map(|name| format!("{name}:{}\n", header(request, name))).join("");
-    let (path, body) = (path.replace('%', "%25"), hex::encode(Sha256::digest(&request.body)));
+    let (path, body) =
+        (path.replace('%', "%25").replace(':', "%3A"), hex::encode(Sha256::digest(&request.body)));
     let canonical = format!("{method}\n{path}\n{query}\n{headers}\n{names}\n{body}");
     let scope = format!("{}/{scope}/aws4_request", &time[..8]);
     let key = scope.split('/').fold(format!("AWS4{secret}").into_bytes(), hmac);
