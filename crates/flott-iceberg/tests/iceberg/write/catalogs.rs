@@ -121,7 +121,7 @@ fn a_catalog_that_cannot_work_is_refused_by_name() {
         ("'uri' = 'thrift://127.0.0.1:1'", "hive"),
         ("'catalog-impl' = 'org.apache.iceberg.nessie.NessieCatalog'", "NessieCatalog"),
         ("'catalog-type' = 'hadoop'", "'warehouse'"),
-        ("'catalog-type' = 'hadoop', 'warehouse' = 'hdfs://127.0.0.1/lake'", "hdfs"),
+        ("'catalog-type' = 'hadoop', 'warehouse' = 'ftp://127.0.0.1/lake'", "ftp"),
         ("'catalog-type' = 'rest', 'uri' = '127.0.0.1:1'", "'uri'"),
         ("'catalog-type' = 'rest', 'uri' = 'http://127.0.0.1:1', 'rest.auth.type' = 'google'", "google"),
         ("'catalog-type' = 'jdbc', 'uri' = 'jdbc:db2://127.0.0.1/db?password=hunter2'", "'db2'"),
