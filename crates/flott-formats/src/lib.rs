@@ -314,7 +314,13 @@ impl Format {
         schema: &Schema,
         file_system: &FileSystem,
     ) -> Result<Self> {
-        Self::create(options.required(key)?, options, key, schema, SchemaFiles { file_system, settings: &Settings::default() })
+        Self::create(
+            options.required(key)?,
+            options,
+            key,
+            schema,
+            SchemaFiles { file_system, settings: &Settings::default() },
+        )
     }
 
     /// Like [`Format::of_messages`], with the table's options and files, and the jars that its statement names.
@@ -328,7 +334,13 @@ impl Format {
         Self::create(name, &table.options, key, schema, files)
     }
 
-    fn create(wanted: &str, options: &TableOptions, key: &str, schema: &Schema, files: SchemaFiles<'_>) -> Result<Self> {
+    fn create(
+        wanted: &str,
+        options: &TableOptions,
+        key: &str,
+        schema: &Schema,
+        files: SchemaFiles<'_>,
+    ) -> Result<Self> {
         let prefix = format!("{}{wanted}.", key.trim_end_matches("format"));
         options.tolerate(&prefix);
         let (name, codec) = if let Some(&(name, create)) = FORMATS.iter().find(|it| it.0 == wanted) {

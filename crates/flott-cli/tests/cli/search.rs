@@ -5,9 +5,10 @@ use std::time::Duration;
 use flott_io::http::ClientOptions;
 use flott_io::reactor;
 use reqwest::Method;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Running, eventually};
+use crate::support::{Folder, Running, eventually, signal};
 
 const ROWS: usize = 6000;
 const KEYS: usize = 1500;
@@ -67,6 +68,14 @@ fn a_killed_job_leaves_the_undisturbed_documents_and_notices_a_new_index() {
         Vec::from_iter((0..KEYS).filter(|k| k % 3 != 0).map(|k| json!({"k": k, "seen": 4})))
     );
 
+    // A job that has finished is taken as done, so this one is stopped halfway.
+    let before = written();
+    folder.write("job.sql", script(&url, &index, 20));
+    let job = folder.start(&["run", "job.sql", "--fresh"]);
+    assert!(eventually(|| written() > before));
+    signal(&job, Signal::INT);
+    let stopped = job.wait();
+    assert!(stopped.checkpoint().is_some(), "{stopped:?}");
     ask(Method::DELETE, &at(""));
     ask(Method::PUT, &at(""));
     let outcome = start(100_000, 2).wait();
