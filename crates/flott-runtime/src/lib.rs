@@ -39,7 +39,7 @@ pub use api::operator::{Operator, Producer, Side, TwoInputOperator};
 pub use api::output::Output;
 pub use api::record::{Nothing, Record};
 pub use api::route::Route;
-pub use api::sink::{Commit, EarlierOutput, RestoredCommit, Sink, SinkWriter};
+pub use api::sink::{Commit, EarlierOutput, RestoredCommit, ShareCommit, ShareCommitter, Sink, SinkWriter};
 pub use api::source::{ReadStatus, Source, SourceBehaviour, SplitOutput, SplitReader};
 pub use api::spec::{NodeSpec, ResumeSpec};
 pub use api::tables::{RestoredTable, TableSpec};

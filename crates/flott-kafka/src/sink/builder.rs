@@ -131,6 +131,7 @@ impl KafkaSinkBuilder {
             max_buffer_bytes,
             compaction: None,
             batch_limit: OnceLock::new(),
+            has_connected: false.into(),
         })
     }
 }

@@ -1,7 +1,8 @@
 //! Writing topics.
 //!
 //! At least once, each worker has a producer, and a checkpoint waits for its acknowledgements. Exactly once, a
-//! checkpoint holds its records, and process 0 writes them in one [transaction](transactions) when it completes.
+//! checkpoint holds its records, and each worker writes its own in a [transaction](transactions) when it completes.
+//! Without a checkpoint directory process 0 writes them all in one, since nothing could complete a part.
 
 mod builder;
 mod record;
@@ -9,12 +10,13 @@ mod sender;
 mod transactions;
 mod writer;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use flott_io::RetryPolicy;
 use flott_runtime::{
-    Commit, EarlierOutput, Endpoint, Record, RestoredCommit, Result, Sink, SinkIdentity, Task,
+    Commit, EarlierOutput, Endpoint, Record, RestoredCommit, Result, ShareCommitter, Sink, SinkIdentity, Task,
 };
 use rdkafka::error::RDKafkaErrorCode;
 
@@ -36,6 +38,7 @@ const LIMIT_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct KafkaSink<T> {
     destination: Arc<Destination>,
     encoders: Box<EncoderFactory<T>>,
+    /// Process 0's.
     transactions: Mutex<Transactions>,
     /// Set once the cluster has answered.
     reached: OnceLock<()>,
@@ -55,6 +58,8 @@ pub(crate) struct Destination {
     pub compaction: Option<(usize, Duration)>,
     /// The least `max.message.bytes` of the topics, if the cluster tells it for all.
     batch_limit: OnceLock<Option<u64>>,
+    /// Whether a transactional producer of this process has reached the cluster.
+    has_connected: AtomicBool,
 }
 
 impl Destination {
@@ -91,7 +96,7 @@ impl<T> KafkaSink<T> {
         destination: Arc<Destination>,
         encoders: impl Fn(&Task) -> Result<Box<dyn Encode<T>>> + Send + Sync + 'static,
     ) -> Self {
-        let transactions = Mutex::new(Transactions::new(Arc::clone(&destination)));
+        let transactions = Mutex::new(Transactions::new(Arc::clone(&destination), None));
         Self { destination, encoders: Box::new(encoders), transactions, reached: OnceLock::new() }
     }
 }
@@ -108,7 +113,16 @@ impl<T: Record> Sink for KafkaSink<T> {
 
     // A sink that has been changed to at least once may still find records in its checkpoint.
     fn commit(&self, (): &mut (), commit: Commit<'_, Prepared>) -> Result<()> {
-        lock(&self.transactions).commit(&commit)
+        lock(&self.transactions).commit(commit.identity, commit.checkpoint, &commit.pending, &|| true)
+    }
+
+    fn commits_in_shares(&self) -> bool {
+        self.destination.ledger.is_some()
+    }
+
+    fn share_committer(&self, subtask: usize) -> Result<ShareCommitter<Prepared>> {
+        let mut transactions = Transactions::new(Arc::clone(&self.destination), Some(subtask));
+        Ok(Box::new(move |commit| transactions.commit_share(&commit)))
     }
 
     fn waits_for_commit(&self) -> bool {

@@ -1,16 +1,20 @@
-//! Writes each checkpoint's records in one transaction, together with a mark of that checkpoint.
+//! Writes one worker's records of a checkpoint, or those of all, in one transaction, together with a mark of that checkpoint.
 //!
 //! librdkafka cannot resume a transaction that a dead process left, so the checkpoint holds the records
 //! themselves, and the mark says whether they still have to be written. It is the checkpoint's id, committed as
-//! an offset of a group that only this sink of this run uses, and so it is no record in any topic.
+//! an offset of a group that only this account of this run uses, and so it is no record in any topic.
 //!
-//! A run writes a mark before its first checkpoint, so one that is missing has expired and proves nothing.
+//! A mark is only read after the account's earlier producers have been fenced, and only written in a transaction.
+//! So of two that hold the same records, such as a restore and a process that was thought dead, only one writes them.
+//!
+//! A run writes each mark before its first checkpoint, so one that is missing has expired and proves nothing.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use flott_io::RetryPolicy;
-use flott_runtime::{Commit, Error, ErrorKind, Result, SinkIdentity, log};
+use flott_runtime::{Error, ErrorKind, Result, ShareCommit, SinkIdentity, log};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
@@ -46,7 +50,7 @@ pub struct Prepared {
     pub(super) records: Vec<u8>,
 }
 
-/// The names under which one sink of one run writes. None depends on the number of workers.
+/// The names under which one subtask of a sink writes in one run, or process 0 for all of them.
 #[derive(Clone, PartialEq)]
 struct Account {
     transactional_id: String,
@@ -54,41 +58,55 @@ struct Account {
     partition: (String, i32),
 }
 
-impl Account {
-    fn new(ledger: &TransactionLog, identity: &SinkIdentity) -> Self {
-        let transactional_id = format!("{}-{}", ledger.prefix, identity.owner);
-        let group = format!("{transactional_id}-{}", identity.run);
-        Self { transactional_id, group, partition: (ledger.topic.clone(), 0) }
-    }
-}
-
 pub(super) struct Transactions {
     destination: Arc<Destination>,
+    /// `None` for process 0's account.
+    subtask: Option<usize>,
     /// Dropped at any failure, since then only Kafka knows what was committed.
     session: Option<TransactionalProducer>,
-    has_connected: bool,
     /// The run and the id of the last checkpoint that has nothing left to write.
     settled: Option<(String, u64)>,
 }
 
 impl Transactions {
-    pub(super) fn new(destination: Arc<Destination>) -> Self {
-        Self { destination, session: None, has_connected: false, settled: None }
+    pub(super) fn new(destination: Arc<Destination>, subtask: Option<usize>) -> Self {
+        Self { destination, subtask, session: None, settled: None }
+    }
+
+    fn account(&self, ledger: &TransactionLog, identity: &SinkIdentity) -> Account {
+        let subtask = self.subtask.map(|subtask| format!("-{subtask}")).unwrap_or_default();
+        let transactional_id = format!("{}-{}{subtask}", ledger.prefix, identity.owner);
+        let group = format!("{transactional_id}-{}", identity.run);
+        Account { transactional_id, group, partition: (ledger.topic.clone(), 0) }
     }
 
     /// Aborts what earlier writers left open, and sees that the run has a mark.
     pub(super) fn begin_run(&mut self, ledger: &TransactionLog, identity: &SinkIdentity) -> Result<()> {
         let settled = self.settled.as_ref().filter(|(run, _)| *run == identity.run).map_or(0, |(_, id)| *id);
-        self.with_session(&Account::new(ledger, identity), |session| {
-            session.write(&[], session.mark.unwrap_or(0).max(settled))
-        })
+        self.renew(&self.account(ledger, identity), settled, &|| true)
     }
 
-    pub(super) fn commit(&mut self, commit: &Commit<'_, Prepared>) -> Result<()> {
-        let Commit { identity, checkpoint, ref pending, .. } = *commit;
+    /// A writer's first commit has no records, and begins its run.
+    pub(super) fn commit_share(&mut self, commit: &ShareCommit<'_, Prepared>) -> Result<()> {
+        let is_wanted = || !commit.is_abandoned();
+        match &self.destination.ledger {
+            Some(ledger) if self.session.is_none() && commit.pending.is_empty() => {
+                self.renew(&self.account(ledger, commit.identity), commit.checkpoint, &is_wanted)
+            }
+            _ => self.commit(commit.identity, commit.checkpoint, &commit.pending, &is_wanted),
+        }
+    }
+
+    pub(super) fn commit(
+        &mut self,
+        identity: &SinkIdentity,
+        checkpoint: u64,
+        pending: &[Prepared],
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Result<()> {
         let expired_mark = self.destination.expired_mark;
         if let Some(first) = pending.first() {
-            self.with_session(&Account::new(&first.ledger, identity), |session| {
+            self.with_session(&self.account(&first.ledger, identity), is_wanted, |session| {
                 match (session.mark, expired_mark) {
                     (Some(mark), _) if mark >= checkpoint => Ok(()),
                     (Some(_), _) | (None, ExpiredMark::Write) => session.write(pending, checkpoint),
@@ -97,9 +115,7 @@ impl Transactions {
                 }
             })?;
         } else if let Some(account) = self.due_for_renewal(identity) {
-            self.with_session(&account, |session| {
-                session.write(&[], session.mark.unwrap_or(0).max(checkpoint))
-            })?;
+            self.renew(&account, checkpoint, is_wanted)?;
         }
         self.settled = Some((identity.run.clone(), checkpoint));
         Ok(())
@@ -108,23 +124,36 @@ impl Transactions {
     fn due_for_renewal(&self, identity: &SinkIdentity) -> Option<Account> {
         let session =
             self.session.as_ref().filter(|session| session.marked_at.elapsed() > RENEWAL_INTERVAL)?;
-        Some(Account::new(self.destination.ledger.as_ref()?, identity)).filter(|own| *own == session.account)
+        Some(self.account(self.destination.ledger.as_ref()?, identity)).filter(|own| *own == session.account)
     }
 
-    /// Every try after a failure starts a new session, and so reads the mark again.
+    /// Writes the mark again. Nothing is left to write of the checkpoints up to `settled`.
+    fn renew(&mut self, account: &Account, settled: u64, is_wanted: &dyn Fn() -> bool) -> Result<()> {
+        self.with_session(account, is_wanted, |session| {
+            session.write(&[], session.mark.unwrap_or(0).max(settled))
+        })
+    }
+
+    /// Every try after a failure starts a new session, and so reads the mark again. It also fences whoever has the
+    /// account by then, so there is none once the work is no longer wanted.
     fn with_session(
         &mut self,
         account: &Account,
+        is_wanted: &dyn Fn() -> bool,
         work: impl Fn(&mut TransactionalProducer) -> Result<()>,
     ) -> Result<()> {
+        let has_connected = &self.destination.has_connected;
         let mut has_warned = false;
         // Each error comes with whether to try again.
         let attempt = || {
+            if !is_wanted() {
+                return Err((false, Error::new(ErrorKind::Cancelled, "the commit was abandoned")));
+            }
             let kept = self.session.take().filter(|session| session.account == *account);
             let session = kept.map_or_else(|| TransactionalProducer::open(&self.destination, account), Ok);
-            self.has_connected |= session.is_ok();
+            let has_connected = has_connected.fetch_or(session.is_ok(), Ordering::Relaxed) || session.is_ok();
             let session = session.and_then(|mut session| work(&mut session).map(|()| session));
-            session.map_err(|error| (error.kind() == ErrorKind::Io && self.has_connected, error))
+            session.map_err(|error| (error.kind() == ErrorKind::Io && has_connected && is_wanted(), error))
         };
         let may_pass = |(may_pass, error): &(bool, Error)| {
             if *may_pass && !std::mem::replace(&mut has_warned, true) {

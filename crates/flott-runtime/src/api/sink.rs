@@ -1,6 +1,8 @@
 //! Sinks that make their output visible once, in two phases.
 
-use crate::{Endpoint, Record, Result, SinkIdentity, State, Task};
+use std::sync::Weak;
+
+use crate::{Endpoint, Error, Record, Result, SinkIdentity, State, Task};
 
 /// An output whose writers prepare, and which process 0 commits when the checkpoint is stored.
 ///
@@ -25,6 +27,22 @@ pub trait Sink: Send + Sync + 'static {
     /// A restore repeats the checkpoint's commit with the same arguments, so what was done before,
     /// in whole or in part, must not be done twice.
     fn commit(&self, memory: &mut Self::Memory, commit: Commit<'_, Self::Pending>) -> Result<()>;
+
+    /// Whether each writer's prepared output, its **share**, stays in that worker's part of the checkpoint and is committed
+    /// there, so that none of it passes through process 0. `commit` follows, with nothing pending, when all shares are in.
+    ///
+    /// It counts only for a job with a checkpoint directory, since no other could complete a commit that was cut short.
+    fn commits_in_shares(&self) -> bool {
+        false
+    }
+
+    /// Makes what commits the shares of one subtask. It must do no I/O.
+    ///
+    /// A restore makes one on process 0 for each share that holds output, whatever the parallelism and
+    /// `commits_in_shares` now are, and repeats that share's commit before any writer is made.
+    fn share_committer(&self, subtask: usize) -> Result<ShareCommitter<Self::Pending>> {
+        Err(Error::checkpoint("the checkpoint holds output that its writers commit, which this sink cannot"))
+    }
 
     /// Whether readers see its output only after a commit. An endless job then commits every few seconds,
     /// unless it has a checkpoint interval.
@@ -143,11 +161,47 @@ impl<'a, P> Commit<'a, P> {
     }
 }
 
+/// Makes one writer's prepared output visible, on a thread where it may block.
+///
+/// It is called once before the writer is made, with nothing pending and the id of the run's last checkpoint or 0, and
+/// then for every checkpoint. No checkpoint begins until all shares of the one before are committed.
+///
+/// A failed attempt does not wait for it. So a restore may repeat a commit while that is still under way, even in
+/// another process, and the output must then be written only once.
+pub type ShareCommitter<P> = Box<dyn FnMut(ShareCommit<'_, P>) -> Result<()> + Send>;
+
+/// What one writer prepared for one checkpoint.
+#[derive(Debug)]
+pub struct ShareCommit<'a, P> {
+    /// The sink and the run that wrote it.
+    pub identity: &'a SinkIdentity,
+    /// The checkpoint's id.
+    pub checkpoint: u64,
+    /// The prepared output, in its order.
+    pub pending: Vec<P>,
+    /// Lives for as long as somebody waits for the commit.
+    pub(crate) caller: Weak<()>,
+}
+
+impl<'a, P> ShareCommit<'a, P> {
+    /// Whether its attempt has ended. It should then not be tried again, lest it hinder the restore that repeats it.
+    pub fn is_abandoned(&self) -> bool {
+        self.caller.strong_count() == 0
+    }
+
+    /// The same with other prepared output, for a sink that wraps another.
+    pub fn convert<Q>(self, convert: impl FnOnce(&[P]) -> Result<Vec<Q>>) -> Result<ShareCommit<'a, Q>> {
+        let Self { identity, checkpoint, pending, caller } = self;
+        Ok(ShareCommit { identity, checkpoint, pending: convert(&pending)?, caller })
+    }
+}
+
 /// What a checkpoint knows of a sink's commits.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct RestoredCommit<'a, P> {
-    /// The checkpoint's own, which is about to be repeated. It may have been made wholly, in part or not at all.
+    /// The checkpoint's own, which is about to be repeated. It may have been made wholly, in part or not at all. It has
+    /// the output of all shares too.
     pub commit: Commit<'a, P>,
     /// One piece of the latest output that was committed before it, if that is known.
     pub committed: Vec<P>,

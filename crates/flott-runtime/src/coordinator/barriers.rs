@@ -152,12 +152,12 @@ impl Coordinator<'_> {
         let (endpoints, acknowledgements) =
             (self.sources.take_endpoints(), self.sources.take_acknowledgements());
         self.start_timeout(checkpoint.ended_inputs.is_some());
-        self.lend_checkpointer(move |checkpointer| {
+        self.lend_checkpointer(move |checkpointer, shares| {
             endpoints
                 .into_iter()
                 .for_each(|(source, endpoint)| checkpointer.endpoints.note_source(source, endpoint));
             checkpointer.acknowledgements.extend(acknowledgements);
-            checkpointer.complete(&start, checkpoint)
+            checkpointer.complete(&start, checkpoint, shares)
         })
     }
 

@@ -1,6 +1,7 @@
 //! The first changes that an attempt makes, once every operator has accepted its state.
 
 use super::checkpointer::{Checkpointer, StepOutcome};
+use super::shares::ShareRequest;
 use crate::message::Start;
 use crate::prepared::fit::Resumed;
 use crate::resume::origin::RestoreOrigin;
@@ -28,7 +29,15 @@ impl Beginning {
 }
 
 impl Checkpointer {
-    pub(super) fn begin(&mut self, start: &Start, beginning: Option<Beginning>) -> Result<StepOutcome> {
+    pub(super) fn begin(
+        &mut self,
+        start: &Start,
+        beginning: Option<Beginning>,
+        shares: ShareRequest,
+    ) -> Result<StepOutcome> {
+        // Another run's ids mean nothing in this one.
+        let last_of_run =
+            beginning.as_ref().filter(|beginning| beginning.is_own).map_or(0, |beginning| beginning.id);
         let is_first = !std::mem::replace(&mut self.history.has_begun, true);
         self.in_directory(|directory| directory.remove_unfinished())?;
         if let Some(Beginning { location, id, end_of_input, is_own, dropped }) = beginning {
@@ -55,6 +64,7 @@ impl Checkpointer {
                 self.in_directory(|directory| directory.mark_committed(id))?;
             }
         }
-        self.sinks.discard_uncommitted(start).map(|()| StepOutcome::Begun)
+        self.sinks.discard_uncommitted(start)?;
+        self.commit_shares(shares, last_of_run).map(|()| StepOutcome::Begun)
     }
 }

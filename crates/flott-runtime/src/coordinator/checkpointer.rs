@@ -2,10 +2,11 @@
 //!
 //! Any of it may block, so the checkpointer is lent to a background thread for each step. Whoever has it has the
 //! job's folder and its sinks. While it is away no barrier is sent and no attempt starts, so a commit that hangs
-//! and later goes through never meets another.
+//! and later goes through never meets another. Only a worker's commit of its [share](super::shares) can.
 
 use std::sync::{Arc, Mutex};
 
+use super::shares::ShareRequest;
 use crate::checkpoint::COORDINATOR;
 use crate::checkpoint::directory::Directory;
 use crate::checkpoint::manifest::{FORMAT_VERSION, MANIFEST, Manifest, OperatorEntry};
@@ -88,6 +89,7 @@ impl Checkpointer {
         &mut self,
         start: &Start,
         mut checkpoint: PendingCheckpoint,
+        shares: ShareRequest,
     ) -> Result<StepOutcome> {
         let (job, id) = (Arc::clone(&self.job), self.next_id());
         let location = checkpoint.target.folders.last().cloned();
@@ -114,6 +116,7 @@ impl Checkpointer {
         if !checkpoint.is_copy {
             let has_output = !self.sinks.pending().is_empty();
             self.history.committed_output |= has_output;
+            self.commit_shares(shares, id)?;
             self.sinks.commit(start, id, checkpoint.ended_inputs.is_some())?;
             if has_output {
                 self.in_directory(|directory| directory.mark_committed(id))?;

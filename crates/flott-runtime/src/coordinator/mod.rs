@@ -8,6 +8,7 @@ mod barriers;
 mod beginning;
 pub(crate) mod checkpointer;
 mod requests;
+mod shares;
 pub(crate) mod workers;
 
 use std::collections::VecDeque;
@@ -18,6 +19,7 @@ use self::barriers::{BarrierReason, InFlight};
 pub(crate) use self::beginning::Beginning;
 use self::checkpointer::{Checkpointer, StepOutcome};
 use self::requests::FolderTrial;
+use self::shares::{ShareCommits, ShareRequest};
 use self::workers::Workers;
 use crate::erased::blame;
 use crate::message::background::BackgroundCall;
@@ -55,6 +57,8 @@ struct Coordinator<'a> {
     /// Empty while it is lent to `step`.
     checkpointer: &'a mut Option<Checkpointer>,
     step: Option<BackgroundCall<(Checkpointer, Result<StepOutcome>)>>,
+    /// Of the latest step.
+    shares: Option<ShareCommits>,
     sources: Sources,
     beginning: Option<Beginning>,
     schedule: Schedule,
@@ -95,6 +99,7 @@ impl Attempt<'_> {
             monitor,
             checkpointer,
             step: None,
+            shares: None,
             sources,
             beginning,
             schedule: Schedule {
@@ -135,6 +140,7 @@ impl Coordinator<'_> {
     /// An attempt that has failed waits for the checkpointer, without which there can be no other: until its
     /// deadline, or only briefly once the job is cancelled. A last commit that goes through meanwhile ends the job well.
     fn outlast_step(&mut self, mailbox: &mut Mailbox, mut error: Error) -> Result<Ending> {
+        self.outlast_shares(mailbox, &error);
         let mut deadline = self.schedule.deadline.map(|deadline| deadline.max(Instant::now() + LONG_WAIT));
         let mut is_cancelled = error.kind() == ErrorKind::Cancelled;
         let mut insists = self.job.must_finish_commits() && self.schedule.is_running;
@@ -170,9 +176,11 @@ impl Coordinator<'_> {
 
     fn lend_checkpointer(
         &mut self,
-        step: impl FnOnce(&mut Checkpointer) -> Result<StepOutcome> + Send + 'static,
+        step: impl FnOnce(&mut Checkpointer, ShareRequest) -> Result<StepOutcome> + Send + 'static,
     ) -> Result<()> {
-        self.step = Some(lend(self.checkpointer, self.post, step)?);
+        let (shares, request) = ShareCommits::new(self.post);
+        self.shares = Some(shares);
+        self.step = Some(lend(self.checkpointer, self.post, |checkpointer| step(checkpointer, request))?);
         Ok(())
     }
 
@@ -213,6 +221,7 @@ impl Coordinator<'_> {
             JobEvent::Peer(process, PeerMessage::Metrics(metrics)) => {
                 self.monitor.note_remote(process, metrics)
             }
+            JobEvent::CommitShares(checkpoint) => self.order_shares(checkpoint),
             JobEvent::Peer(..) | JobEvent::Returned => {}
             JobEvent::LinkLost(link, why) => return Err(self.job.peer_lost(link.process, &why)),
         }
@@ -226,7 +235,9 @@ impl Coordinator<'_> {
                 if self.schedule.opened == self.job.placement.workers() {
                     let (start, beginning) = (self.start.clone(), self.beginning.take());
                     self.start_timeout(beginning.as_ref().is_none_or(|beginning| beginning.end_of_input));
-                    self.lend_checkpointer(move |checkpointer| checkpointer.begin(&start, beginning))?;
+                    self.lend_checkpointer(move |checkpointer, shares| {
+                        checkpointer.begin(&start, beginning, shares)
+                    })?;
                 }
             }
             Report::WantSplit { node, host } => self.sources.want_split(node, subtask, host),
@@ -240,6 +251,10 @@ impl Coordinator<'_> {
                 let prepared = Block { group: 0, entries, bytes: bytes.into() };
                 self.checkpointer()?.sinks.note_prepared(node, watermark, prepared);
             }
+            Report::PreparedShare { node, watermark, has_output } => {
+                self.checkpointer()?.sinks.note_share(node, watermark, has_output)?;
+            }
+            Report::SharesCommitted(committed) => self.note_shares(committed)?,
             Report::Passed(written) => self.note_passed(written)?,
             Report::Finished => self.schedule.finished += 1,
             Report::WantStop => self.take_request(Request::Stop)?,

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::share::decoding;
 use crate::state::stored::decode_all;
 use crate::{
-    Block, Commit, EarlierOutput, Endpoint, RestoredCommit, Result, Sink, SinkIdentity, codec, schema_of,
+    Block, Commit, EarlierOutput, Endpoint, RestoredCommit, Result, ShareCommitter, Sink, SinkIdentity,
+    codec, schema_of,
 };
 
 /// A sink whose pending output is the rows themselves would have them stored twice.
@@ -17,6 +19,8 @@ pub(crate) trait Committer: Send + Sync {
     /// Takes and updates the sink's encoded memory, which is `None` at first. Returns a piece of the output.
     fn commit(&self, memory: &mut Option<Vec<u8>>, commit: Commit<'_, Block>) -> Result<Option<Block>>;
 
+    fn commits_in_shares(&self) -> bool;
+    fn share_committer(&self, subtask: usize) -> Result<ShareCommitter<Block>>;
     fn waits_for_commit(&self) -> bool;
     fn commits_piecemeal(&self) -> bool;
     fn endpoint(&self) -> Result<Endpoint>;
@@ -46,6 +50,14 @@ impl<S: Sink + ?Sized> Committer for SinkCommitter<S> {
         self.0.commit(&mut known, commit.with_pending(pending))?;
         *memory = Some(codec::to_bytes(&known)?);
         Ok(Some(piece).filter(|piece| piece.entries > 0 && piece.bytes.len() <= MAX_PIECE_BYTES))
+    }
+
+    fn commits_in_shares(&self) -> bool {
+        self.0.commits_in_shares()
+    }
+
+    fn share_committer(&self, subtask: usize) -> Result<ShareCommitter<Block>> {
+        self.0.share_committer(subtask).map(decoding)
     }
 
     fn waits_for_commit(&self) -> bool {

@@ -8,5 +8,6 @@ pub(crate) mod committer;
 pub(crate) mod enumerator;
 pub(crate) mod head;
 pub(crate) mod instance;
+pub(crate) mod share;
 pub(crate) mod sink_operator;
 pub(crate) mod source_operator;

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::share::Share;
 use crate::message::{Report, SendReport};
 use crate::{
     Backlog, Block, Context, NO_TIME, NodeId, Nothing, Operator, Output, Result, Sink, SinkIdentity,
-    SinkWriter, Task,
+    SinkWriter, Snapshot, Task,
 };
 
 pub(crate) struct SinkOperator<S: Sink + ?Sized> {
@@ -14,22 +15,25 @@ pub(crate) struct SinkOperator<S: Sink + ?Sized> {
     task: Task,
     /// Made when the job begins, so that a start which is refused leaves no trace in the output.
     writer: Option<S::Writer>,
+    /// Without one, prepared output goes to process 0.
+    share: Option<Share>,
     node: NodeId,
     report: SendReport,
     watermark: i64,
 }
 
 impl<S: Sink + ?Sized> SinkOperator<S> {
-    pub(crate) fn new(sink: &Arc<S>, context: &Context<'_>) -> Self {
-        Self {
+    pub(crate) fn new(sink: &Arc<S>, context: &mut Context<'_>) -> Result<Self> {
+        Ok(Self {
             sink: Arc::clone(sink),
             identity: context.identity.clone(),
             task: context.task().clone(),
             writer: None,
+            share: Share::open(&**sink, context)?,
             node: context.node,
             report: Arc::clone(&context.reporter.send),
             watermark: NO_TIME,
-        }
+        })
     }
 
     #[inline]
@@ -77,13 +81,17 @@ impl<S: Sink + ?Sized> Operator for SinkOperator<S> {
     }
 
     fn on_barrier(&mut self, _: &mut Output<Nothing>) -> Result<()> {
-        let Block { entries, bytes, .. } = Block::of(self.writer()?.prepare()?)?;
-        (self.report)(Report::Prepared {
-            node: self.node,
-            watermark: self.watermark,
-            entries,
-            bytes: bytes.into(),
+        let (node, watermark, prepared) = (self.node, self.watermark, Block::of(self.writer()?.prepare()?)?);
+        (self.report)(match &self.share {
+            Some(share) => Report::PreparedShare { node, watermark, has_output: share.add(prepared) },
+            None => {
+                Report::Prepared { node, watermark, entries: prepared.entries, bytes: prepared.bytes.into() }
+            }
         });
         Ok(())
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
+        self.share.iter().try_for_each(|share| share.snapshot(snapshot))
     }
 }

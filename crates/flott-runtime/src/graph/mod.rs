@@ -150,7 +150,7 @@ impl JobGraph {
     ) -> NodeId {
         spec.state_kind.get_or_insert_with(|| "sink".to_owned());
         let role = Role::Sink(Arc::new(SinkCommitter(Arc::clone(&sink))));
-        let factory = move |context: &mut Context<'_>| Ok(SinkOperator::new(&sink, context));
+        let factory = move |context: &mut Context<'_>| SinkOperator::new(&sink, context);
         let end: Stream<Nothing> = self.add(spec, input.edges(Side::First), role, factory, Unary::boxed);
         end.node()
     }

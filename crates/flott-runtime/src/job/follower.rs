@@ -117,7 +117,7 @@ impl Follower<'_> {
                     return Ok(Ok(Ending::Stopped { checkpoint: None }));
                 }
                 Some(JobEvent::Request(request)) => self.pass_on(request, leader),
-                Some(JobEvent::Peer(..) | JobEvent::Returned) | None => {}
+                Some(JobEvent::Peer(..) | JobEvent::Returned | JobEvent::CommitShares(_)) | None => {}
             }
         }
     }

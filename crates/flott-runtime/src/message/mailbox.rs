@@ -16,6 +16,8 @@ pub(crate) enum JobEvent {
     LinkLost(LinkId, String),
     /// A background call has its result.
     Returned,
+    /// The checkpointer waits for the workers to commit their shares of this checkpoint.
+    CommitShares(u64),
 }
 
 /// What a user can ask of a job.
@@ -116,6 +118,11 @@ impl Mailbox {
     /// Keeps a request for the next attempt.
     pub(crate) fn defer(&mut self, request: Request) {
         self.deferred.push_back(JobEvent::Request(request));
+    }
+
+    /// Puts a request back at the end of the queue.
+    pub(crate) fn repost(&self, request: Request) {
+        let _ = self.post.sender.send((None, JobEvent::Request(request)));
     }
 
     /// Whether a request to stop is being kept.

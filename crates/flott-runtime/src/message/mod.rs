@@ -7,7 +7,7 @@ mod peer;
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,8 @@ pub(crate) enum Order {
     Barrier(Barrier),
     /// Ends every source's input now.
     Drain,
+    /// This checkpoint is stored, so the worker commits its shares of the sinks' output.
+    CommitShares(u64),
 }
 
 /// Closes the current epoch.
@@ -138,6 +140,14 @@ pub(crate) enum Report {
         entries: u64,
         bytes: Vec<u8>,
     },
+    /// In place of `Prepared`, from a writer that keeps its share.
+    PreparedShare {
+        node: NodeId,
+        watermark: i64,
+        has_output: bool,
+    },
+    /// Answers [`Order::CommitShares`].
+    SharesCommitted(Result<()>),
     /// All of the worker's stages are past the barrier, and their state is written.
     Passed(Result<WrittenState>),
     /// All of the worker's operators have finished.
@@ -187,17 +197,30 @@ pub(crate) type SendReport = Arc<dyn Fn(Report) + Send + Sync>;
 
 pub(crate) type Inbox = Rc<RefCell<VecDeque<SourceOrder>>>;
 
+/// Commits a share under a checkpoint's id, for a caller that may give up.
+pub(crate) type CommitCall = Box<dyn FnOnce(u64, Weak<()>) -> Result<()> + Send>;
+
 /// A worker's line to the coordinator, which its sources and sinks share.
 pub(crate) struct Reporter {
     pub(crate) send: SendReport,
     pub(crate) host: String,
     inboxes: RefCell<HashMap<NodeId, (Inbox, Waker)>>,
+    shares: RefCell<Vec<Box<dyn Fn() -> CommitCall>>>,
 }
 
 impl Reporter {
     pub(crate) fn new(send: SendReport) -> Self {
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        Self { send, host, inboxes: RefCell::default() }
+        Self { send, host, inboxes: RefCell::default(), shares: RefCell::default() }
+    }
+
+    /// Adds a writer whose share this worker commits. `take` empties the share.
+    pub(crate) fn add_share(&self, take: impl Fn() -> CommitCall + 'static) {
+        self.shares.borrow_mut().push(Box::new(take));
+    }
+
+    pub(crate) fn take_shares(&self) -> Vec<CommitCall> {
+        self.shares.borrow().iter().map(|take| take()).collect()
     }
 
     pub(crate) fn open_inbox(&self, node: NodeId, waker: Waker) -> Inbox {

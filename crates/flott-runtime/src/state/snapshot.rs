@@ -34,6 +34,12 @@ impl Snapshot {
         Ok(())
     }
 
+    /// Writes a list whose items are encoded already.
+    pub(crate) fn list_blocks(&mut self, name: &str, blocks: &[Block]) -> Result<()> {
+        self.blocks(name, StateKind::List)?.extend_from_slice(blocks);
+        Ok(())
+    }
+
     /// Writes a broadcast state. The first instance's copy is the one that is kept.
     pub fn broadcast<T: Serialize>(&mut self, name: &str, value: &T) -> Result<()> {
         if self.subtask == 0 {

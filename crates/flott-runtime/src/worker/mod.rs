@@ -110,7 +110,7 @@ fn run(
         report(Report::Opened);
     }
     let (mut finished, alive) = (false, Arc::new(()));
-    while take_orders(orders, &shared, &stages) {
+    while take_orders(orders, &shared, &stages, &alive) {
         if shared.passed.get() == stages.len()
             && let Some(barrier) = shared.barrier.take()
         {
@@ -132,11 +132,15 @@ fn run(
 }
 
 /// Returns false when the worker is to quit.
-fn take_orders(orders: &Receiver<Order>, shared: &WorkerState, stages: &[Waker]) -> bool {
+fn take_orders(orders: &Receiver<Order>, shared: &WorkerState, stages: &[Waker], alive: &Arc<()>) -> bool {
     loop {
         match orders.try_recv() {
             Ok(Order::Source(node, order)) => {
                 shared.reporter.deliver(node, order);
+                continue;
+            }
+            Ok(Order::CommitShares(checkpoint)) => {
+                commit_shares(&shared.reporter, checkpoint, Arc::downgrade(alive));
                 continue;
             }
             Ok(Order::Go) => shared.started.set(true),
@@ -150,6 +154,22 @@ fn take_orders(orders: &Receiver<Order>, shared: &WorkerState, stages: &[Waker])
             Err(why) => return why == TryRecvError::Empty,
         }
         stages.iter().for_each(Waker::wake_by_ref);
+    }
+}
+
+/// Commits the worker's shares on another thread, and reports when that is done.
+fn commit_shares(reporter: &Reporter, checkpoint: u64, worker: Weak<()>) {
+    let (calls, report) = (reporter.take_shares(), Arc::clone(&reporter.send));
+    if calls.is_empty() {
+        return report(Report::SharesCommitted(Ok(())));
+    }
+    let commit = move || {
+        let committed =
+            blame::catch(|| calls.into_iter().try_for_each(|call| call(checkpoint, worker.clone())));
+        report(Report::SharesCommitted(committed));
+    };
+    if let Err(error) = log::spawn("flott-commit", commit) {
+        (reporter.send)(Report::SharesCommitted(Err(error)));
     }
 }
 

@@ -9,3 +9,4 @@ mod kit;
 mod resuming;
 mod running;
 mod settings;
+mod shares;

@@ -188,9 +188,9 @@ fn an_all_or_nothing_job_commits_nothing_when_it_is_stopped() {
 
 /// An object store in memory, which can be full.
 #[derive(Default)]
-struct Bucket {
+pub(crate) struct Bucket {
     files: Mutex<BTreeMap<String, Bytes>>,
-    full: AtomicBool,
+    pub(crate) full: AtomicBool,
 }
 
 impl Storage for Bucket {

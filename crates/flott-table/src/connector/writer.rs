@@ -7,8 +7,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use flott_runtime::{
-    Commit, EarlierOutput, Endpoint, Input, JobGraph, NodeId, NodeSpec, RestoredCommit, Result, Route, Sink,
-    SinkIdentity, SinkWriter, State, Task,
+    Commit, EarlierOutput, Endpoint, Input, JobGraph, NodeId, NodeSpec, RestoredCommit, Result, Route,
+    ShareCommitter, Sink, SinkIdentity, SinkWriter, State, Task,
 };
 
 use super::ConnectorState;
@@ -96,10 +96,8 @@ struct EncodedSink<S> {
     conversion: Option<RowConversion>,
 }
 
-impl<S: Sink<Record = ChangeBatch>> EncodedSink<S> {
-    fn decode(&self, pending: &[ConnectorState]) -> Result<Vec<S::Pending>> {
-        pending.iter().map(|item| item.read(self.layout)).collect()
-    }
+fn decode<P: State>(layout: &str, pending: &[ConnectorState]) -> Result<Vec<P>> {
+    pending.iter().map(|item| item.read(layout)).collect()
 }
 
 impl<S: Sink<Record = ChangeBatch>> Sink for EncodedSink<S> {
@@ -115,9 +113,18 @@ impl<S: Sink<Record = ChangeBatch>> Sink for EncodedSink<S> {
 
     fn commit(&self, memory: &mut ConnectorState, commit: Commit<'_, ConnectorState>) -> Result<()> {
         let mut remembered = memory.read_or_default(self.layout)?;
-        self.sink.commit(&mut remembered, commit.with_pending(self.decode(&commit.pending)?))?;
+        self.sink.commit(&mut remembered, commit.with_pending(decode(self.layout, &commit.pending)?))?;
         *memory = ConnectorState::of(self.layout, &remembered)?;
         Ok(())
+    }
+
+    fn commits_in_shares(&self) -> bool {
+        self.sink.commits_in_shares()
+    }
+
+    fn share_committer(&self, subtask: usize) -> Result<ShareCommitter<ConnectorState>> {
+        let (layout, mut committer) = (self.layout, self.sink.share_committer(subtask)?);
+        Ok(Box::new(move |commit| committer(commit.convert(|pending| decode(layout, pending))?)))
     }
 
     fn waits_for_commit(&self) -> bool {
@@ -137,7 +144,7 @@ impl<S: Sink<Record = ChangeBatch>> Sink for EncodedSink<S> {
         memory: &ConnectorState,
         restored: &RestoredCommit<'_, ConnectorState>,
     ) -> Result<EarlierOutput> {
-        let restored = restored.convert(|pending| self.decode(pending))?;
+        let restored = restored.convert(|pending| decode(self.layout, pending))?;
         self.sink.find_output(&memory.read_or_default(self.layout)?, &restored)
     }
 

@@ -67,7 +67,8 @@ use std::sync::{Arc, Mutex};
 
 use flott_runtime::{BoxError, Error, ErrorKind, JobOptions, NodeSpec, Nothing, Output, Result};
 pub use flott_runtime::{
-    Commit, EarlierOutput, Endpoint, RestoredCommit, Sink, SinkIdentity, SinkWriter, Task,
+    Commit, EarlierOutput, Endpoint, RestoredCommit, ShareCommit, ShareCommitter, Sink, SinkIdentity,
+    SinkWriter, Task,
 };
 
 pub use self::file::FileSink;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::executor::block_on;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
@@ -97,12 +97,18 @@ impl Topic {
 
     /// Writes to the first partition in a transaction that is committed or aborted.
     pub(crate) fn transact(&self, values: &[&str], commit: bool) {
-        let producer: BaseProducer = config().set("transactional.id", &self.name).create().unwrap();
+        let producer = self.leave_open(&self.name, values);
+        if commit { producer.commit_transaction(TIMEOUT) } else { producer.abort_transaction(TIMEOUT) }
+            .unwrap();
+    }
+
+    /// Writes to the first partition in a transaction that has not ended.
+    pub(crate) fn leave_open(&self, transactional_id: &str, values: &[&str]) -> BaseProducer {
+        let producer: BaseProducer = config().set("transactional.id", transactional_id).create().unwrap();
         producer.init_transactions(TIMEOUT).and_then(|()| producer.begin_transaction()).unwrap();
         values.iter().for_each(|value| producer.send(self.record(0, value.as_bytes())).unwrap());
         producer.flush(TIMEOUT).unwrap();
-        if commit { producer.commit_transaction(TIMEOUT) } else { producer.abort_transaction(TIMEOUT) }
-            .unwrap();
+        producer
     }
 
     fn list(&self, offset: Offset) -> TopicPartitionList {
@@ -144,6 +150,12 @@ impl Topic {
         let consumer: BaseConsumer = config().set("group.id", group).create().unwrap();
         let offsets = consumer.committed_offsets(self.list(Offset::Invalid), TIMEOUT).unwrap();
         offsets.elements().iter().map(|element| element.offset()).collect()
+    }
+
+    pub(crate) fn set_group_offsets(&self, group: &str, offset: i64) {
+        let consumer: BaseConsumer = config().set("group.id", group).create().unwrap();
+        // It may not have heard of the topic or of the group's coordinator yet.
+        assert!(eventually(|| consumer.commit(&self.list(Offset::Offset(offset)), CommitMode::Sync).is_ok()));
     }
 
     /// Does what retention does.

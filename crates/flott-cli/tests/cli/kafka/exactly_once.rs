@@ -1,12 +1,17 @@
 //! Kafka to Kafka. `FLOTT_CRASH_KILLS=500` runs the long form, and `FLOTT_CRASH_SEED` another.
 
+use std::fs;
+use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
-use rdkafka::Message;
+use rdkafka::producer::Producer;
+use rdkafka::{Message, Offset};
+use rustix::process::Signal;
 
 use super::*;
 use crate::recovery::{Layout, newest_checkpoint, number_from};
+use crate::support::signal;
 
 /// Numbers the rows of each key, so that the state has to agree with the offsets and with the output.
 fn job(input: &Topic, output: &Topic, more: &str) -> String {
@@ -57,7 +62,8 @@ fn await_checkpoints(folder: &Folder, count: u64) {
     assert!(eventually(|| id() >= before + count));
 }
 
-/// Records keep coming and checkpoints follow each other closely, so most kills fall inside a transaction.
+/// Records keep coming and checkpoints follow each other closely, so most kills fall inside a transaction. Some
+/// processes are frozen instead, and wake with what they were doing while the next run writes.
 #[test]
 #[ignore = "needs Kafka: run it under `cargo xtask services`"]
 fn a_job_that_is_killed_and_rescaled_shows_each_record_once() {
@@ -68,11 +74,16 @@ fn a_job_that_is_killed_and_rescaled_shows_each_record_once() {
     let last = std::thread::scope(|scope| {
         let killer = scope.spawn(|| {
             let mut random = fastrand::Rng::with_seed(seed);
+            let mut frozen = None;
             for _ in 0..kills {
-                let layout = Layout::new(random.usize(2..=5), random.usize(1..=2), "5ms");
-                let processes = layout.start_all(&folder);
+                let layout = Layout::new(random.usize(2..=5), random.usize(1..=3), "5ms");
+                let mut processes = layout.start_all(&folder);
                 if random.u8(..5) > 0 {
                     await_checkpoints(&folder, random.u64(1..=4));
+                }
+                let zombie = frozen.take().inspect(|process| signal(process, Signal::CONT));
+                if zombie.is_some() {
+                    await_checkpoints(&folder, 2);
                 }
                 sleep(Duration::from_micros(random.u64(..150_000) >> random.u8(..4)));
                 assert!(
@@ -80,6 +91,9 @@ fn a_job_that_is_killed_and_rescaled_shows_each_record_once() {
                     "{}",
                     processes[0].stderr()
                 );
+                if processes.len() > 1 && random.bool() {
+                    frozen = processes.pop().inspect(|process| signal(process, Signal::STOP));
+                }
             }
         });
         let mut last = 0;
@@ -144,4 +158,124 @@ fn format_1_restores_once_the_user_says_what_an_expired_mark_means() {
 fn flott_state_shows_a_checkpoints_offsets() {
     let listing = succeeded(Folder::new().run(&["state", FIXTURE])).stdout;
     assert!(listing.contains("topic 'fixture-in', partition 3, offset 9"), "{listing}");
+}
+
+/// What the names of a checkpoint's marks are made of.
+struct Accounts {
+    transactional_id: String,
+    run: String,
+}
+
+impl Accounts {
+    fn of(checkpoint: &Path) -> Self {
+        let manifest = fs::read_to_string(checkpoint.join("_metadata")).unwrap();
+        let manifest: serde_json::Value = serde_json::from_str(manifest.split_once('\n').unwrap().1).unwrap();
+        let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
+        Self {
+            transactional_id: format!("copying-{}", text(&manifest["operators"][1]["owner"])),
+            run: text(&manifest["run"]),
+        }
+    }
+
+    fn group(&self, subtask: Option<usize>) -> String {
+        let subtask = subtask.map(|subtask| format!("-{subtask}")).unwrap_or_default();
+        format!("{}{subtask}-{}", self.transactional_id, self.run)
+    }
+}
+
+/// Copies the numbers from 1 to `last`, which are dealt to the subtasks in turn.
+fn copying(output: &Topic, last: i32) -> String {
+    let sink = "'format' = 'csv', 'sink.delivery-guarantee' = 'exactly-once', 'sink.transactional-id-prefix' = 'copying'";
+    format!(
+        "CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'fields.n.kind' = 'sequence',
+             'fields.n.start' = '1', 'fields.n.end' = '{last}');
+         {}INSERT INTO copied SELECT n FROM numbers;",
+        table("copied", "n INT", output, sink)
+    )
+}
+
+fn numbers_in(output: &Topic) -> Vec<i32> {
+    let records = output.records();
+    records.iter().map(|record| str::from_utf8(record.payload().unwrap()).unwrap().parse().unwrap()).collect()
+}
+
+#[test]
+#[ignore = "needs Kafka: run it under `cargo xtask services`"]
+fn each_process_of_a_cluster_stores_and_writes_its_own_records() {
+    for mode in ["streaming", "batch"] {
+        let (output, folder) = (Topic::new(1), Folder::new());
+        folder.write(
+            "job.sql",
+            format!("SET 'execution.runtime-mode' = '{mode}';\n{}", copying(&output, 30_000)),
+        );
+        Layout::new(3, 3, "1h")
+            .start_all(&folder)
+            .into_iter()
+            .for_each(|process| drop(succeeded(process.wait())));
+        let mut numbers = numbers_in(&output);
+        numbers.sort_unstable();
+        assert!(numbers.into_iter().eq(1..=30_000));
+
+        let (id, checkpoint) = newest_checkpoint(&folder).unwrap();
+        let checkpoint = folder.path(&checkpoint);
+        for file in fs::read_dir(&checkpoint).unwrap().flatten() {
+            let (name, bytes) = (file.file_name().into_string().unwrap(), file.metadata().unwrap().len());
+            assert_eq!(bytes > 50_000, name.starts_with("worker"), "{mode}: {name} has {bytes} bytes");
+        }
+        if mode == "streaming" {
+            let accounts = Accounts::of(&checkpoint);
+            let marks = [None, Some(0), Some(1), Some(2)]
+                .map(|subtask| output.group_offsets(&accounts.group(subtask))[0]);
+            assert_eq!(marks, [0, id, id, id].map(|mark| Offset::Offset(mark as i64)));
+        }
+    }
+}
+
+/// Resumes `copying` up to 60 at another parallelism, from a fixture that is never written again. Each was taken with
+/// `-p 3 -D flott.stop.after-records=4`, so it is checkpoint 1 and holds the numbers up to 12.
+fn resume(fixture: &Path, output: &Topic) -> Outcome {
+    let folder = Folder::new();
+    fs::create_dir_all(folder.path("state/job/copied@numbers")).unwrap();
+    crate::conformance::copy(fixture, &folder.path("state/job/copied@numbers/chk-1"));
+    folder.write("job.sql", copying(output, 60));
+    Running::of(Layout::new(2, 1, "1h").command(&folder, 0).arg("-Dflott.resume.allow-new-output=true"))
+        .wait()
+}
+
+/// What the checkpoint held must come before all else.
+#[track_caller]
+fn check_resumed(fixture: &Path, output: &Topic, settled: &[i32]) {
+    succeeded(resume(fixture, output));
+    let mut numbers = numbers_in(output);
+    let (first, rest) = numbers.split_at_mut(settled.len());
+    first.sort_unstable();
+    rest.sort_unstable();
+    assert_eq!((&*first, rest.to_vec()), (settled, Vec::from_iter(13..=60)));
+}
+
+#[test]
+#[ignore = "needs Kafka: run it under `cargo xtask services`"]
+fn records_that_process_0_stored_are_written_unless_its_mark_has_them() {
+    let fixture = Path::new(FIXTURE).with_file_name("format-2");
+    for (mark, settled) in [(0, Vec::from_iter(1..=12)), (1, Vec::new())] {
+        let output = Topic::named("fixture-numbers", 1);
+        output.set_group_offsets(&Accounts::of(&fixture).group(None), mark);
+        check_resumed(&fixture, &output, &settled);
+    }
+}
+
+#[test]
+#[ignore = "needs Kafka: run it under `cargo xtask services`"]
+fn each_stored_share_is_settled_by_its_own_mark_and_its_writer_is_fenced() {
+    let fixture = Path::new(FIXTURE).with_file_name("format-2-shares");
+    let (output, accounts) = (Topic::named("fixture-shares", 1), Accounts::of(&fixture));
+    output.set_group_offsets(&accounts.group(Some(0)), 1);
+    output.set_group_offsets(&accounts.group(Some(1)), 0);
+    check_failure(resume(&fixture, &output), &[&accounts.group(Some(2)), "sink.on-expired-mark"]);
+
+    // The job no longer has this subtask, which was halfway through its transaction.
+    output.set_group_offsets(&accounts.group(Some(2)), 0);
+    let zombie = output.leave_open(&format!("{}-2", accounts.transactional_id), &["3", "6"]);
+    check_resumed(&fixture, &output, &[2, 3, 5, 6, 8, 9, 11, 12]);
+    assert!(zombie.commit_transaction(broker::TIMEOUT).is_err());
 }
