@@ -22,6 +22,7 @@ import idle
 import incremental
 import large_state
 import latency
+import many_processes
 import nexmark
 import nexmark_queries
 import pipeline
@@ -56,6 +57,7 @@ BENCHMARKS: dict[str, Callable[[argparse.Namespace], None]] = {
     "tpc-streams": lambda options: tpc.as_streams(options.suites, options.scale or 0.1),
     "workers": lambda options: scaling.one_worker_to_two(options.events, options.repeats),
     "traffic": lambda options: scaling.traffic_between_processes(options.events, options.repeats),
+    "many-processes": lambda _: many_processes.costs(),
     "growth": lambda options: scaling.ten_times_the_input(options.events, options.repeats),
     "latency": lambda _: latency.socket_to_print(),
     "iceberg-scan": lambda options: iceberg_scan.against_peers(options.repeats, options.flink_repeats),

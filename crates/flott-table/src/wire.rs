@@ -6,8 +6,9 @@ use arrow::array::{Array, ArrayRef, AsArray, StructArray, UInt8Array, UInt32Arra
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Fields, Schema, UInt8Type};
 use arrow::error::ArrowError;
+use arrow::ipc::MetadataVersion;
 use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
+use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 use flott_runtime::{Error, Record, Result};
 
 use crate::types::list_array;
@@ -15,6 +16,9 @@ use crate::{ChangeBatch, RowKind};
 
 /// The name of the last column, when the batch has row kinds.
 const KINDS: &str = "kinds";
+
+/// Enough for decimals and views. Many receivers make batches small, and Arrow's 64 bytes would be much of each.
+const ALIGNMENT: usize = 16;
 
 impl ChangeBatch {
     /// A copy that shares no buffer with this batch: a slice, or a view of strings, pins all of its source.
@@ -71,7 +75,8 @@ impl Record for ChangeBatch {
         let batch =
             self.with_columns(columns).to_record_batch(Arc::new(Schema::new(Fields::from(fields))))?;
         let write = || -> Result<(), ArrowError> {
-            let mut writer = StreamWriter::try_new(bytes, batch.schema_ref())?;
+            let options = IpcWriteOptions::try_new(ALIGNMENT, false, MetadataVersion::V5)?;
+            let mut writer = StreamWriter::try_new_with_options(bytes, batch.schema_ref(), options)?;
             writer.write(&batch)?;
             writer.finish()
         };

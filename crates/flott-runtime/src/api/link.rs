@@ -80,7 +80,8 @@ pub(crate) struct Status {
 
 /// The sending end of an exchange, of any type.
 pub(crate) trait ExchangeSender {
-    fn send_buffered(&mut self) -> Result<()>;
+    /// Sends all that it has, but for what is to go to other processes if it `holds_remote`.
+    fn send_buffered(&mut self, holds_remote: bool) -> Result<()>;
 }
 
 /// One link that stands for all of `links`, each a `Box<dyn Link<T>>`.

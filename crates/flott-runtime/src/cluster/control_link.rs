@@ -1,19 +1,16 @@
-//! The line between two processes for orders, reports and heartbeats.
+//! The line between process 0 and another for orders, reports and heartbeats.
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
 
+use super::heartbeat::{INTERVAL, SILENCE};
 use super::secure_stream::SecureStream;
 use crate::message::mailbox::{EventSender, JobEvent};
 use crate::message::{LinkId, PeerMessage};
 use crate::{Error, Result, codec};
-
-const HEARTBEAT: Duration = Duration::from_secs(1);
-const SILENCE: Duration = Duration::from_secs(6);
 
 /// Dropping it closes the connection, after what was sent.
 pub(crate) struct ControlLink {
@@ -63,7 +60,7 @@ impl ControlLink {
 /// A frame is its length and its bytes. An empty one is a heartbeat.
 fn write_frames(mut stream: &SecureStream, frames: &Receiver<Vec<u8>>) {
     loop {
-        let frame = match frames.recv_timeout(HEARTBEAT) {
+        let frame = match frames.recv_timeout(INTERVAL) {
             Ok(frame) => frame,
             Err(RecvTimeoutError::Timeout) => Vec::new(),
             Err(RecvTimeoutError::Disconnected) => break,

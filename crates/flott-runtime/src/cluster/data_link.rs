@@ -3,6 +3,7 @@
 //! Timely's network threads panic when a socket fails. Here a failure is posted to the supervisor
 //! instead, and timely sees its peer shut down cleanly after the last whole message. No checkpoint
 //! can complete without the messages that were lost, because the frontier never passes them.
+//! Timely always reads, whatever the back pressure, and a quiet peer sends heartbeats, so silence is a failure too.
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
@@ -12,11 +13,14 @@ use timely::communication::allocator::zero_copy::stream::Stream;
 use timely::communication::networking::MessageHeader;
 
 use super::control_link::describe;
+use super::heartbeat::{Heartbeats, SILENCE};
 use super::secure_stream::SecureStream;
 use crate::message::LinkId;
 use crate::message::mailbox::{EventSender, JobEvent};
+use crate::{Error, Result};
 
-const READ_SIZE: usize = 256 << 10;
+/// Room for the largest record, which is the most that one read gives.
+const READ_SIZE: usize = 64 << 10;
 
 pub(crate) struct DataLink {
     stream: Arc<SecureStream>,
@@ -31,8 +35,17 @@ pub(crate) struct DataLink {
 }
 
 impl DataLink {
-    pub(super) fn new(stream: SecureStream, process: usize, post: &EventSender) -> Self {
-        Self::over(Arc::new(stream), LinkId::new(process), post.clone())
+    pub(super) fn new(
+        stream: SecureStream,
+        process: usize,
+        heartbeats: &Heartbeats,
+        post: &EventSender,
+    ) -> Result<Self> {
+        let failed = |why| Error::io(format_args!("cannot talk to process {process}"), why);
+        stream.socket().set_read_timeout(Some(SILENCE)).map_err(failed)?;
+        let stream = Arc::new(stream);
+        heartbeats.add(&stream);
+        Ok(Self::over(stream, LinkId::new(process), post.clone()))
     }
 
     fn over(stream: Arc<SecureStream>, id: LinkId, post: EventSender) -> Self {

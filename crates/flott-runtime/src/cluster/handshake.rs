@@ -137,10 +137,8 @@ impl Handshake {
 
     fn finish(self) -> io::Result<SecureStream> {
         self.line.stream.set_read_timeout(None)?;
-        SecureStream::new(
-            self.line.stream,
-            self.noise.into_stateless_transport_mode().map_err(io::Error::other)?,
-        )
+        let keys = self.noise.into_stateless_transport_mode().map_err(io::Error::other)?;
+        Ok(SecureStream::new(self.line.stream, keys))
     }
 }
 
@@ -222,6 +220,26 @@ mod tests {
             }
         });
         assert!(received == sent);
+    }
+
+    #[test]
+    fn only_a_quiet_connection_gets_heartbeats_and_a_reader_passes_over_them() {
+        for reads_records in [true, false] {
+            let [near, far] = connected();
+            // The first call after each write sends nothing.
+            for calls in [1, 3, 0] {
+                (&near).write_all(b"row").unwrap();
+                (0..calls).for_each(|_| near.send_heartbeat());
+            }
+            drop(near);
+            let mut received = Vec::new();
+            if reads_records {
+                (&far).take(9).read_to_end(&mut received).unwrap();
+                assert_eq!(received, b"rowrowrow");
+            } else {
+                assert_eq!(far.socket().read_to_end(&mut received).unwrap(), 3 * (2 + 3 + 16) + 2 * (2 + 16));
+            }
+        }
     }
 
     #[test]

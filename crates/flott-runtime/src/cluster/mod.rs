@@ -1,11 +1,12 @@
 //! Brings the processes of a job together, in whatever order they start.
 //!
 //! Followers report to process 0. When all have, it starts an attempt, and every pair of processes
-//! opens one connection for records and one for heartbeats, the higher dialling the lower.
+//! opens one connection for records and heartbeats, the higher dialling the lower.
 
 pub(crate) mod control_link;
 pub(crate) mod data_link;
 mod handshake;
+mod heartbeat;
 mod listener;
 mod secure_stream;
 
@@ -19,6 +20,7 @@ use flott_io::RetryPolicy;
 use self::control_link::{ControlLink, describe};
 use self::data_link::DataLink;
 use self::handshake::{Answer, ClusterToken, Hello, TOKEN_VARIABLE};
+use self::heartbeat::Heartbeats;
 use self::listener::Listener;
 use self::secure_stream::SecureStream;
 use crate::message::mailbox::{EventSender, Idle, Mailbox};
@@ -44,14 +46,6 @@ pub(crate) struct Cluster<'job> {
     hello: Hello,
     /// Whether a process that runs something else is about to be replaced, and so is waited for.
     is_updating: bool,
-}
-
-/// One attempt's connections.
-pub(crate) struct Mesh {
-    /// One place for each process.
-    pub(crate) data: Vec<Option<DataLink>>,
-    /// To the other followers.
-    pub(crate) control: Vec<ControlLink>,
 }
 
 /// What a follower remembers between its calls to process 0.
@@ -141,30 +135,27 @@ impl<'job> Cluster<'job> {
         Ok(None)
     }
 
-    /// Connects this process to all others for one attempt.
-    pub(crate) fn mesh(&self, ticket: &str, post: &EventSender) -> Result<Mesh> {
+    /// Connects this process to all others for one attempt. There is one place for each process.
+    pub(crate) fn mesh(&self, ticket: &str, post: &EventSender) -> Result<Vec<Option<DataLink>>> {
         let (own, processes) = (self.hello.process, self.job.options.processes());
-        let hello = Hello { ticket: Some(ticket.to_owned()), ..self.hello.clone() };
+        let hello = Hello { ticket: Some(ticket.to_owned()), for_data: true, ..self.hello.clone() };
         let (door, deadline) = (self.listener.open_door(hello.clone()), Instant::now() + MESH_TIMEOUT);
-        let mut mesh = Mesh { data: (0..processes).map(|_| None).collect(), control: Vec::new() };
-        // Process 0 has its control links already.
-        let kinds = |lower: usize| [true, false].into_iter().filter(move |for_data| *for_data || lower > 0);
-        for (lower, for_data) in (0..own).flat_map(|lower| kinds(lower).map(move |kind| (lower, kind))) {
-            let stream = self.dial_until(lower, &Hello { for_data, ..hello.clone() }, deadline)?;
-            mesh.add(lower, for_data, stream, post)?;
+        let (mut links, heartbeats) = (Vec::new(), Heartbeats::start()?);
+        for lower in 0..own {
+            let stream = self.dial_until(lower, &hello, deadline)?;
+            links.push(Some(DataLink::new(stream, lower, &heartbeats, post)?));
         }
-        let mut expected: Vec<_> =
-            (own + 1..processes).flat_map(|higher| kinds(own).map(move |kind| (higher, kind))).collect();
-        while let Some(&(missing, _)) = expected.first() {
+        links.resize_with(processes, || None);
+        while let Some(missing) = (own + 1..processes).find(|higher| links[*higher].is_none()) {
             let arrival = door.arrivals.recv_timeout(deadline.saturating_duration_since(Instant::now()));
             let (hello, stream) = arrival.map_err(|_| self.job.peer_lost(missing, "it did not connect"))?;
-            if let Some(place) = expected.iter().position(|wanted| *wanted == (hello.process, hello.for_data))
+            if let Some(place @ None) =
+                links.get_mut(hello.process).filter(|_| hello.for_data && hello.process > own)
             {
-                expected.remove(place);
-                mesh.add(hello.process, hello.for_data, stream, post)?;
+                *place = Some(DataLink::new(stream, hello.process, &heartbeats, post)?);
             }
         }
-        Ok(mesh)
+        Ok(links)
     }
 
     fn dial_until(&self, process: usize, hello: &Hello, deadline: Instant) -> Result<SecureStream> {
@@ -189,22 +180,6 @@ impl<'job> Cluster<'job> {
             Ok(Err(Answer::Refused(why))) if !self.is_updating => refused(&why),
             called => Ok(called),
         }
-    }
-}
-
-impl Mesh {
-    fn add(
-        &mut self,
-        process: usize,
-        for_data: bool,
-        stream: SecureStream,
-        post: &EventSender,
-    ) -> Result<()> {
-        match for_data {
-            true => self.data[process] = Some(DataLink::new(stream, process, post)),
-            false => self.control.push(ControlLink::new(stream, process, post)?),
-        }
-        Ok(())
     }
 }
 

@@ -63,9 +63,11 @@ pub mod keys {
     pub const STALL_WARNING: &str = "flott.watermark.warn-after";
     /// How long a running job may look for new splits before that counts as a failure.
     pub const DISCOVERY_TIMEOUT: &str = "flott.source.discovery-timeout";
+    /// How long rows for another process may wait for more.
+    pub const BUFFER_TIMEOUT: &str = "execution.buffer-timeout.interval";
 
     /// All of the above.
-    pub const ALL: [&str; 27] = [
+    pub const ALL: [&str; 28] = [
         PARALLELISM,
         NAME,
         MAX_PARALLELISM,
@@ -93,11 +95,13 @@ pub mod keys {
         INCREMENTAL,
         STALL_WARNING,
         DISCOVERY_TIMEOUT,
+        BUFFER_TIMEOUT,
     ];
 }
 
 /// Names from Flink 1, which Flink 2 still reads, each with today's.
-const FORMER_NAMES: [(&str, &str); 7] = [
+const FORMER_NAMES: [(&str, &str); 8] = [
+    ("execution.buffer-timeout", keys::BUFFER_TIMEOUT),
     ("state.backend.incremental", keys::INCREMENTAL),
     ("taskmanager.tmp.dirs", keys::TMP_DIRS),
     ("state.checkpoints.dir", keys::CHECKPOINT_DIR),
@@ -138,6 +142,7 @@ pub struct JobOptions {
     pub(crate) tmp_dirs: Vec<PathBuf>,
     pub(crate) stall_warning: Option<Duration>,
     pub(crate) discovery_timeout: Duration,
+    pub(crate) buffer_timeout: Duration,
     /// All settings, with secrets masked.
     pub(crate) shown: Vec<(String, String)>,
 }
@@ -218,6 +223,7 @@ impl JobOptions {
                 Some(Duration::ZERO) => Duration::MAX,
                 given => given.unwrap_or(Duration::from_secs(600)),
             },
+            buffer_timeout: settings.duration(keys::BUFFER_TIMEOUT)?.unwrap_or_default(),
             shown: settings.iter().map(|(key, value)| (key.to_owned(), crate::masked(key, value))).collect(),
         };
         if options.fresh && options.restore_path.is_some() {

@@ -241,8 +241,8 @@ impl Coordinator<'_> {
                 }
             }
             Report::WantSplit { node, host } => self.sources.want_split(node, subtask, host),
-            Report::Watermarks { node, lowest, highest } => {
-                self.sources.note_watermarks(node, subtask, lowest, highest)
+            Report::Watermarks { node, lowest, highest, is_paused } => {
+                self.sources.note_watermarks(node, subtask, lowest, highest, is_paused)
             }
             Report::Positions { node, splits } => self.sources.note_positions(node, splits),
             Report::SplitFinished { node } => self.sources.note_split_finished(node),

@@ -1,10 +1,7 @@
 //! Joins the small batches that many senders' packets bring, within one call of a stage.
 
-use crate::exchange::packet::{Portion, Records};
+use crate::exchange::packet::{Portion, Records, SMALL_ROWS};
 use crate::{NO_TIME, Record, Result};
-
-/// A batch of this many rows is worth a call of its own.
-const SMALL_ROWS: usize = 512;
 
 pub(super) struct Coalescer<T>(Vec<T>);
 

@@ -49,6 +49,9 @@ pub(crate) struct SourceOperator<S: Source + ?Sized> {
     empty_since: Option<i64>,
     /// The rows emitted by the last report, and what it said.
     reported: Option<(u64, Option<i64>, i64)>,
+    /// Whether the last read found a split too far ahead, and whether the last report said so.
+    is_paused: bool,
+    reported_pause: bool,
     splits_processed: Counter,
     work_done: Counter,
     /// How many splits have been opened.
@@ -128,6 +131,8 @@ impl<S: Source + ?Sized> SourceOperator<S> {
             time: EventTime { watermark: NO_TIME, idle: false, highest: NO_TIME, sampled: NO_TIME },
             empty_since: None,
             reported: None,
+            is_paused: false,
+            reported_pause: false,
             splits_processed: task.counter(SPLITS_PROCESSED),
             work_done: task.counter(WORK_DONE),
             opened: 0,
@@ -209,6 +214,7 @@ impl<S: Source + ?Sized> SourceOperator<S> {
     /// Reads the split that is furthest behind among those that have something.
     fn read(&mut self, budget: usize, out: &mut Output<S::Record>) -> Result<ReadStatus> {
         self.splits.sort_by_key(|split| split.time.holds);
+        self.is_paused = false;
         let mut waiting = ReadStatus::Pending;
         for index in 0..self.splits.len() {
             if self.must_pause(index, out.rows) {
@@ -248,6 +254,7 @@ impl<S: Source + ?Sized> SourceOperator<S> {
         if !self.alignment.is_too_far_ahead(holds, self.limits.group, rows) {
             return false;
         }
+        self.is_paused = true;
         // A split that nobody reads may be the one that holds the watermark back.
         if self.limits.waiting < self.splits[0].time.holds {
             if self.splits.len() >= MAX_OPEN_SPLITS {
@@ -380,10 +387,12 @@ impl<S: Source + ?Sized> SourceOperator<S> {
         let due = self.reported.is_none_or(|(then, old_lowest, old_highest)| {
             (old_lowest, old_highest) != (lowest, highest) && (!steady || rows - then >= ROWS_PER_REPORT)
         });
-        if wanted && due {
+        // Only a worker that has said that it is paused hears of each move of the group's watermark.
+        if wanted && (due || (self.is_paused && !self.reported_pause)) {
+            self.reported_pause = self.is_paused;
             self.reported = Some((rows, lowest, highest));
             self.alignment.note(highest, rows);
-            (self.report)(Report::Watermarks { node: self.node, lowest, highest });
+            (self.report)(Report::Watermarks { node: self.node, lowest, highest, is_paused: self.is_paused });
         }
     }
 }

@@ -1,20 +1,22 @@
 //! The last link of a chain: routes records, and gathers them into packets.
 //!
-//! There is a buffer for each receiver. It is sent when it reaches the wire's limit in rows or bytes, and at the end of
-//! each of the stage's time slices, so no record waits for more to come and a checkpoint finds it empty. A signal goes
-//! to every receiver, at its place among the records, and watermarks with no record between them become one. Each
-//! receiver gets its records in the order in which they were pushed.
+//! There is a buffer for each receiver. It is sent when it reaches the wire's limit in rows or bytes, at a barrier, and at the
+//! end of each of the stage's time slices, unless it is for another process and its
+//! [`BufferTimeout`](super::buffer_timeout::BufferTimeout) lets it wait. A signal goes to every receiver, at its place among
+//! the records, and watermarks with no record between them become one. Each receiver gets its records in the order in which
+//! they were pushed.
 //!
 //! A record costs its routing and a move, or a clone if it was lent or is broadcast. It is serialised only for another
-//! process. Sizes are sampled, so the limit in bytes is approximate.
+//! process, and small batches are joined first. Sizes are sampled, so the limit in bytes is approximate.
 
 use std::collections::VecDeque;
 use std::mem::{replace, take};
 
-use super::packet::Records;
-use super::wire::{Load, SharedWire};
+use super::packet::{Records, SMALL_ROWS};
+use super::window::Load;
+use super::wire::SharedWire;
 use crate::api::link::{ChainPart, Control, ExchangeSender, Link, Signal, Visitor};
-use crate::{KeyGroups, Record, Result, Route};
+use crate::{KeyGroups, NO_TIME, Record, Result, Route};
 
 /// Sizing a record costs as much as encoding it, so one stands for this many rows.
 const ROWS_PER_SAMPLE: usize = 32;
@@ -34,6 +36,32 @@ struct PacketBuffer<T> {
     signals: VecDeque<(usize, Signal)>,
     load: Load,
     limit: Load,
+}
+
+impl<T: Record> PacketBuffer<T> {
+    fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.signals.is_empty()
+    }
+
+    /// Joins each run of small batches between two signals, since every batch is encoded with its schema.
+    fn coalesce(&mut self) -> Result<()> {
+        let Some(coalesce) = T::COALESCE.filter(|_| self.records.len() > 1) else { return Ok(()) };
+        let (mut end, mut done) = (self.records.len(), 0);
+        let mut rest = take(&mut self.records).into_iter();
+        for place in self.signals.iter_mut().map(|(place, _)| place).chain([&mut end]) {
+            let (length, run) = (*place - done, rest.as_slice());
+            if length > 1
+                && run[..length].iter().all(|(record, time)| record.rows() < SMALL_ROWS && *time == NO_TIME)
+            {
+                let batches: Vec<_> = rest.by_ref().take(length).map(|(record, _)| record).collect();
+                self.records.extend(coalesce(&batches)?.into_iter().map(|record| (record, NO_TIME)));
+            } else {
+                self.records.extend(rest.by_ref().take(length));
+            }
+            done = replace(place, self.records.len());
+        }
+        Ok(())
+    }
 }
 
 impl<T: Record> RecordWriter<T> {
@@ -68,7 +96,7 @@ impl<T: Record> RecordWriter<T> {
         buffer.records.push((record, timestamp));
         buffer.load.rows += rows;
         buffer.load.bytes += self.record_bytes;
-        if buffer.load.rows >= buffer.limit.rows || buffer.load.bytes >= buffer.limit.bytes {
+        if buffer.load.reaches(buffer.limit) {
             self.send(lane)?;
         }
         Ok(())
@@ -77,10 +105,13 @@ impl<T: Record> RecordWriter<T> {
     #[inline(never)]
     fn send(&mut self, lane: usize) -> Result<()> {
         let (buffer, mut wire) = (&mut self.buffers[lane], self.wire.borrow_mut());
-        let count = buffer.records.len();
-        if count == 0 && buffer.signals.is_empty() {
+        if buffer.is_empty() {
             return Ok(());
         }
+        if wire.is_remote(lane) {
+            buffer.coalesce()?;
+        }
+        let count = buffer.records.len();
         let records = if count == 0 {
             Records::default()
         } else if wire.is_remote(lane) {
@@ -143,7 +174,59 @@ impl<T: Record> Control for RecordWriter<T> {
 }
 
 impl<T: Record> ExchangeSender for RecordWriter<T> {
-    fn send_buffered(&mut self) -> Result<()> {
-        (0..self.buffers.len()).try_for_each(|lane| self.send(lane))
+    fn send_buffered(&mut self, holds_remote: bool) -> Result<()> {
+        for lane in 0..self.buffers.len() {
+            if holds_remote && !self.buffers[lane].is_empty() && self.wire.borrow().is_remote(lane) {
+                self.wire.borrow_mut().note_held(lane, self.buffers[lane].load.rows);
+            } else {
+                self.send(lane)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Clone, Debug, PartialEq)]
+    struct Batch(Vec<usize>);
+
+    impl Record for Batch {
+        const COALESCE: Option<fn(&[Self]) -> Result<Vec<Self>>> =
+            Some(|batches| Ok(vec![Self(batches.iter().flat_map(|batch| batch.0.clone()).collect())]));
+
+        fn rows(&self) -> usize {
+            self.0.len()
+        }
+
+        fn bytes(&self) -> usize {
+            self.0.bytes()
+        }
+
+        fn encode(&self, bytes: &mut Vec<u8>) -> Result<()> {
+            self.0.encode(bytes)
+        }
+
+        fn decode(bytes: &mut &[u8]) -> Result<Self> {
+            Record::decode(bytes).map(Self)
+        }
+    }
+
+    #[test]
+    fn small_batches_are_joined_and_signals_keep_their_places() {
+        let batches =
+            |all: &[&[usize]]| all.iter().map(|rows| (Batch(rows.to_vec()), NO_TIME)).collect::<Vec<_>>();
+        let signals = |places: [usize; 4]| VecDeque::from(places.map(|place| (place, Signal::Idle(true))));
+        let mut buffer = PacketBuffer {
+            records: batches(&[&[1], &[2, 3], &[4], &[5], &[0; SMALL_ROWS], &[6], &[7]]),
+            signals: signals([0, 3, 3, 5]),
+            load: Load::default(),
+            limit: Load::default(),
+        };
+        buffer.coalesce().unwrap();
+        assert_eq!(buffer.records, batches(&[&[1, 2, 3, 4], &[5], &[0; SMALL_ROWS], &[6, 7]]));
+        assert_eq!(buffer.signals, signals([0, 1, 1, 3]));
     }
 }

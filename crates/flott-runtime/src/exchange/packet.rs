@@ -18,6 +18,9 @@ use timely::dataflow::channels::{ContainerBytes, Message, Stamp};
 use crate::api::link::Signal;
 use crate::{Error, NO_TIME, Record, Result, codec};
 
+/// A batch of this many rows is worth a call or an encoding of its own.
+pub(crate) const SMALL_ROWS: usize = 512;
+
 #[derive(Default)]
 pub(crate) struct Packet {
     pub(crate) header: Header,
@@ -33,6 +36,7 @@ pub(crate) struct Header {
     pub(crate) count: usize,
     /// About how large its records are.
     pub(crate) bytes: usize,
+    pub(crate) wants_credit: bool,
     /// Each signal with the number of records before it.
     pub(crate) signals: VecDeque<(usize, Signal)>,
 }

@@ -17,7 +17,7 @@ pub(super) struct Selectivity {
 }
 
 impl Selectivity {
-    /// Call it when nothing waits in an outbox.
+    /// What waits in an outbox counts as sent.
     pub(super) fn settle(&mut self, taken_in_all: usize, sent_in_all: usize) {
         self.taken += taken_in_all - std::mem::replace(&mut self.taken_in_all, taken_in_all);
         self.sent += sent_in_all - std::mem::replace(&mut self.sent_in_all, sent_in_all);

@@ -1,19 +1,17 @@
 //! The sending side of an edge in timely, and its back pressure.
 //!
-//! A receiver returns a credit for each packet that it has processed, in order. A packet is always sent at once; a
-//! stage with too much under way to any receiver takes no more input. Too much is a window of rows, or the receiver's
-//! share of 4 MiB, which is at least 256 KiB. The window grows by a packet's rows if its credit comes within 100 ms,
-//! and shrinks by a quarter if it takes over 400 ms, both by a [`FairClock`]. The limits are tested only between calls, so what one call emits
-//! can exceed them.
+//! A receiver returns a credit, in order, for each packet that asks for one. A packet is always sent at once; a
+//! stage with too much under way to any receiver takes no more input. Too much is a [`SendWindow`] of rows, timed by a
+//! [`FairClock`], or the receiver's share of 4 MiB, which is at least 256 KiB. The limits are tested only between calls, so
+//! what one call emits can exceed them.
 //!
-//! Packets carry the epoch of the wire's capability, and to advance that is the barrier, which needs no credit. All
+//! Packets carry the epoch of the wire's capabilities, and to advance those is the barrier, which needs no credit. All
 //! costs are by the packet, and none by the record.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::Write;
 use std::rc::Rc;
-use std::time::Duration;
 
 use timely::bytes::arc::Bytes;
 use timely::communication::{Bytesable, Pull};
@@ -24,32 +22,25 @@ use super::fair_clock::FairClock;
 use super::packet::{Header, Packet, Records};
 use super::placement::Placement;
 use super::selectivity::Selectivity;
+use super::window::{Load, SendWindow};
 use crate::api::link::Signal;
 
 /// Bytes that may be under way on one edge from one worker, and the least for each receiver.
 const EDGE_BYTES: usize = 4 << 20;
 const MIN_RECEIVER_BYTES: usize = 256 << 10;
 
-/// The window, in rows, follows the receiver's speed. A barrier queues behind what is under way,
-/// so before a slow sink that must be little.
-const MIN_WINDOW: usize = 4;
-const FIRST_WINDOW: usize = 64;
-const MAX_WINDOW: usize = 1 << 17;
-const GROW_WITHIN: Duration = Duration::from_millis(100);
-const SHRINK_AFTER: Duration = Duration::from_millis(400);
-
 pub(crate) type SharedWire = Rc<RefCell<OutputEdge>>;
 
-/// Says that this subtask has processed a packet.
+/// Says that this subtask has processed a packet, and all before it.
 pub(crate) struct Credit(pub(crate) usize);
 
 pub(crate) struct OutputEdge {
     output: Output<u64, Packet>,
-    capability: Capability<u64>,
+    /// For the output, and for its silent twin.
+    capabilities: [Capability<u64>; 2],
     credits: Box<dyn Pull<Credit>>,
     from: usize,
     lanes: Vec<OutputChannel>,
-    lane_bytes: usize,
     /// All that has been sent.
     pub(crate) sent: Load,
     selectivity: Selectivity,
@@ -62,23 +53,16 @@ pub(crate) struct OutputEdge {
 struct OutputChannel {
     subtask: usize,
     worker: usize,
-    remote: bool,
-    under_way: VecDeque<(Duration, Load)>,
-    load: Load,
-    window: usize,
+    window: SendWindow,
     rows_sent: usize,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Load {
-    pub(crate) rows: usize,
-    pub(crate) bytes: usize,
+    /// The rows of a packet that waits in the outbox after its time slice. It may have only signals.
+    rows_held: Option<usize>,
 }
 
 impl OutputEdge {
     pub(crate) fn new(
         output: Output<u64, Packet>,
-        capability: Capability<u64>,
+        capabilities: [Capability<u64>; 2],
         credits: Box<dyn Pull<Credit>>,
         from: usize,
         receivers: std::ops::Range<usize>,
@@ -88,20 +72,17 @@ impl OutputEdge {
         let lanes = receivers.map(|subtask| OutputChannel {
             subtask,
             worker: placement.worker_of(subtask),
-            remote: placement.process_of(subtask) != placement.process_of(from),
-            under_way: VecDeque::new(),
-            load: Load::default(),
-            window: FIRST_WINDOW,
+            window: SendWindow::new(lane_bytes, placement.process_of(subtask) != placement.process_of(from)),
             rows_sent: 0,
+            rows_held: None,
         });
         let (sent, selectivity) = Default::default();
         Self {
             output,
-            capability,
+            capabilities,
             credits,
             from,
             lanes: lanes.collect(),
-            lane_bytes,
             sent,
             selectivity,
             clock: FairClock::new(placement.threads),
@@ -118,12 +99,25 @@ impl OutputEdge {
     }
 
     pub(crate) fn is_remote(&self, lane: usize) -> bool {
-        self.lanes[lane].remote
+        self.lanes[lane].window.is_remote
+    }
+
+    pub(crate) fn remote_lanes(&self) -> usize {
+        self.lanes.iter().filter(|lane| lane.window.is_remote).count()
+    }
+
+    pub(super) fn note_held(&mut self, lane: usize, rows: usize) {
+        self.lanes[lane].rows_held = Some(rows);
+    }
+
+    /// Whether a packet was left in the outbox.
+    pub(crate) fn is_holding(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.rows_held.is_some())
     }
 
     /// The size at which a lane's next packet is full.
     pub(crate) fn packet_limit(&self, lane: usize) -> Load {
-        Load { rows: (self.lanes[lane].window / 4).min(4096), bytes: self.lane_bytes / 4 }
+        self.lanes[lane].window.packet_limit()
     }
 
     pub(crate) fn send(
@@ -135,54 +129,37 @@ impl OutputEdge {
         load: Load,
     ) {
         let lane = &mut self.lanes[lane];
-        let bytes = load.bytes;
-        lane.rows_sent += load.rows;
-        self.sent = Load { rows: self.sent.rows + load.rows, bytes: self.sent.bytes + bytes };
-        let load = Load { rows: load.rows.max(1), bytes: load.bytes + 128 };
-        lane.under_way.push_back((self.clock.now(), load));
-        lane.load.rows += load.rows;
-        lane.load.bytes += load.bytes;
-        let header = Header { from: self.from, worker: lane.worker, count, bytes, signals };
-        self.output.activate().give(&self.capability, &mut Packet { header, records });
+        (lane.rows_sent, lane.rows_held) = (lane.rows_sent + load.rows, None);
+        self.sent.add(load);
+        let wants_credit = lane.window.send(load, self.clock.now());
+        let header =
+            Header { from: self.from, worker: lane.worker, count, bytes: load.bytes, wants_credit, signals };
+        self.output.activate().give(&self.capabilities[0], &mut Packet { header, records });
     }
 
     pub(crate) fn collect_credits(&mut self) {
         while let Some(Credit(subtask)) = self.credits.recv() {
             let first = self.lanes[0].subtask;
-            let lane = &mut self.lanes[subtask - first];
-            let Some((sent, load)) = lane.under_way.pop_front() else { continue };
-            lane.load.rows -= load.rows;
-            lane.load.bytes -= load.bytes;
-            match self.clock.now().saturating_sub(sent) {
-                delay if delay < GROW_WITHIN => lane.window = (lane.window + load.rows).min(MAX_WINDOW),
-                delay if delay > SHRINK_AFTER => lane.window = (lane.window * 3 / 4).max(MIN_WINDOW),
-                _ => {}
-            }
+            self.lanes[subtask - first].window.take_credit(self.clock.now());
         }
     }
 
-    /// Says how many rows the stage has taken in all. Call it when nothing waits in an outbox.
+    /// Says how many rows the stage has taken in all. Call it when the outbox has sent or noted all that it has.
     pub(crate) fn note_input(&mut self, taken: usize) {
+        let rows = self.lanes.iter().map(|lane| lane.rows_sent + lane.rows_held.unwrap_or(0));
         // A receiver's room is for its own share of a batch.
-        let busiest = self.lanes.iter().map(|lane| lane.rows_sent).max().filter(|_| self.splits_batches);
-        self.selectivity.settle(taken, busiest.unwrap_or(self.sent.rows));
+        self.selectivity
+            .settle(taken, if self.splits_batches { rows.max().unwrap_or(0) } else { rows.sum() });
     }
 
     /// How many rows the stage may take next: none while a receiver is behind.
     pub(crate) fn room(&self) -> usize {
-        let room = |lane: &OutputChannel| {
-            let Load { rows, bytes } = lane.load;
-            if rows >= lane.window || bytes >= self.lane_bytes {
-                return 0;
-            }
-            let fitting = self.lane_bytes / (bytes / rows.max(1)).max(1);
-            (lane.window.min(fitting) / 2).max(1)
-        };
-        self.selectivity.input_for(self.lanes.iter().map(room).min().unwrap_or(usize::MAX))
+        self.selectivity
+            .input_for(self.lanes.iter().map(|lane| lane.window.room()).min().unwrap_or(usize::MAX))
     }
 
     pub(crate) fn advance_to(&mut self, epoch: u64) {
-        self.capability.downgrade(&epoch);
+        self.capabilities.iter_mut().for_each(|capability| capability.downgrade(&epoch));
     }
 }
 

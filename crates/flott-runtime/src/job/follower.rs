@@ -30,13 +30,6 @@ struct Follower<'job> {
     stopping: bool,
 }
 
-/// What is kept for as long as an attempt runs.
-struct Running {
-    pool: WorkerPool,
-    /// Their heartbeats show when two followers are cut off from each other.
-    _peers: Vec<ControlLink>,
-}
-
 pub(super) fn run(job: &Arc<PreparedJob>, mailbox: Mailbox, monitor: &mut Monitor) -> Result<Ending> {
     let cluster = Cluster::join(job)?.ok_or_else(|| Error::internal("a follower without a cluster"))?;
     let mut follower = Follower { job, mailbox, monitor, cluster, has_started: false, stopping: false };
@@ -79,7 +72,7 @@ impl Follower<'_> {
     /// Returns process 0's word on how the job ended, or fails if the line to it is lost.
     fn serve(&mut self, leader: &ControlLink, post: &EventSender) -> Result<Result<Ending>> {
         let fail = |error| leader.send(&PeerMessage::Report(0, Report::Failed(error)));
-        let (mut running, mut next_metrics) = (None::<Running>, Instant::now());
+        let (mut running, mut next_metrics) = (None::<WorkerPool>, Instant::now());
         loop {
             let next_check = self.monitor.check(self.job);
             if Instant::now() >= next_metrics {
@@ -92,11 +85,11 @@ impl Follower<'_> {
                     running = self.start(start, post).map_err(fail).ok();
                 }
                 Some(JobEvent::Peer(_, PeerMessage::Order(thread, order))) => {
-                    running.iter().for_each(|running| running.pool.send(thread, order.clone()));
+                    running.iter().for_each(|running| running.send(thread, order.clone()));
                 }
                 Some(JobEvent::Peer(_, PeerMessage::End(verdict))) => {
                     if let (Some(running), Ok(_)) = (running, &verdict) {
-                        running.pool.finish();
+                        running.finish();
                     }
                     return Ok(verdict);
                 }
@@ -122,9 +115,9 @@ impl Follower<'_> {
         }
     }
 
-    fn start(&mut self, start: Start, post: &EventSender) -> Result<Running> {
+    fn start(&mut self, start: Start, post: &EventSender) -> Result<WorkerPool> {
         let job = self.job;
-        let mesh = self.cluster.mesh(&start.ticket, post)?;
+        let links = self.cluster.mesh(&start.ticket, post)?;
         let restored = match &start.checkpoint {
             Some(location) => {
                 let checkpoint = Checkpoint::read(location, job.options.remote_storage.as_deref());
@@ -138,7 +131,7 @@ impl Follower<'_> {
         let assignment =
             Assignment { job: Arc::clone(job), start, counters: self.monitor.reset(job, key_groups) };
         self.monitor.gauges().enter(Phase::Running);
-        Ok(Running { pool: WorkerPool::start(assignment, restored, mesh.data, post)?, _peers: mesh.control })
+        WorkerPool::start(assignment, restored, links, post)
     }
 
     fn pass_on(&mut self, request: Request, leader: &ControlLink) {

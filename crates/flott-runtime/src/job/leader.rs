@@ -241,7 +241,7 @@ impl Leader<'_> {
         let job = self.job;
         followers.iter().for_each(|follower| follower.send(&PeerMessage::Start(start.clone())));
         let data_links = match &self.cluster {
-            Some(cluster) => cluster.mesh(&start.ticket, post)?.data,
+            Some(cluster) => cluster.mesh(&start.ticket, post)?,
             None => Vec::new(),
         };
         let restored = resumed.map_or_else(|| job.nothing_restored(), |resumed| resumed.operators);

@@ -119,6 +119,8 @@ pub(crate) enum Report {
         node: NodeId,
         lowest: Option<i64>,
         highest: i64,
+        /// Whether a split waits for the watermark of its alignment group.
+        is_paused: bool,
     },
     /// A source's encoded splits at a barrier, with those that were finished since the last.
     Positions {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::discovery::{AppraisedSplit, Discovered, Discovery};
+use super::limits::LimitsSubscriber;
 use super::succession::Succession;
 use crate::checkpoint::state_file::{Owner, StateFileEntry};
 use crate::erased::blame;
@@ -69,7 +70,7 @@ struct SplitPool {
     highest: i64,
     /// Whose turn it is, when splits are dealt out at once.
     turn: usize,
-    limits: Option<Limits>,
+    subscribers: Vec<LimitsSubscriber>,
     exhausted: bool,
     /// What the workers have reported for the next acknowledgement.
     positions: Vec<Vec<u8>>,
@@ -108,7 +109,7 @@ impl Sources {
                 lowest: vec![None; job.stages.parallelism(id)],
                 highest: NO_TIME,
                 turn: 0,
-                limits: None,
+                subscribers: vec![LimitsSubscriber::default(); job.stages.parallelism(id)],
                 exhausted: false,
                 positions: Vec::new(),
                 work: 0,
@@ -136,9 +137,11 @@ impl Sources {
         subtask: usize,
         lowest: Option<i64>,
         highest: i64,
+        is_paused: bool,
     ) {
         for pool in self.0.iter_mut().filter(|pool| pool.node == node) {
             (pool.lowest[subtask], pool.highest) = (lowest, pool.highest.max(highest));
+            pool.subscribers[subtask].note_report(is_paused);
         }
     }
 
@@ -476,18 +479,20 @@ impl SplitPool {
         if self.is_catching_up {
             return;
         }
-        let to_all = |order: SourceOrder| {
-            (0..self.lowest.len()).for_each(|subtask| send(subtask, Order::Source(self.node, order.clone())))
-        };
+        let order = |subtask, order| send(subtask, Order::Source(self.node, order));
         let waiting = self.waiting_holds();
         let limits = Limits { waiting, source: self.holds().unwrap_or(self.highest), group };
-        if self.behaviour.watermarks && self.limits != Some(limits) {
-            to_all(SourceOrder::Limits(limits));
+        for (subtask, subscriber) in
+            self.subscribers.iter_mut().enumerate().filter(|_| self.behaviour.watermarks)
+        {
+            if let Some(limits) = subscriber.update(limits, self.lowest[subtask].is_some()) {
+                order(subtask, SourceOrder::Limits(limits));
+            }
         }
         let exhausted = self.earliest_waiting().is_none() && self.behaviour.discovery_interval.is_none();
         if exhausted && !self.exhausted {
-            to_all(SourceOrder::NoMoreSplits);
+            (0..self.lowest.len()).for_each(|subtask| order(subtask, SourceOrder::NoMoreSplits));
         }
-        (self.limits, self.exhausted) = (Some(limits), exhausted);
+        self.exhausted = exhausted;
     }
 }

@@ -1,4 +1,8 @@
 //! Builds one worker's timely dataflow: an operator for each stage, with the epoch as its timestamp.
+//!
+//! Timely broadcasts that a worker has taken a packet, unless two other things hold that input at the packet's epoch. The
+//! senders' capabilities are only one, so every worker would hear of nearly every packet. Each edge therefore has a silent
+//! twin, which carries nothing and holds the same epoch. Progress is then broadcast only at barriers.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,6 +16,7 @@ use timely::communication::Push;
 use timely::dataflow::channels::pact::DistributorPact;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::dataflow::{Scope, Stream};
+use timely::progress::{Source, Target};
 use timely::scheduling::SyncActivator;
 
 use super::intake::{InputEdge, InputGate};
@@ -27,8 +32,8 @@ use crate::graph::stages::EdgeId;
 use crate::state::stored::Progress;
 use crate::{Context, KeyGroups, NodeId, Result, Task};
 
-/// An edge between its sender's stage and its receiver's being built.
-type LooseEnd<'scope> = (Stream<'scope, u64, Packet>, Vec<Box<dyn Push<Credit>>>);
+/// An edge between its sender's stage and its receiver's being built, with its silent twin and the way back for credits.
+type LooseEnd<'scope> = (Stream<'scope, u64, Packet>, Source, Vec<Box<dyn Push<Credit>>>);
 
 pub(super) struct Builder<'a> {
     pub(super) assignment: &'a Assignment,
@@ -60,9 +65,10 @@ impl Builder<'_> {
 
         let mut inlets = Vec::new();
         for (input, edge) in job.graph.node(head).inputs.iter().enumerate() {
-            let (stream, credits) =
+            let (stream, twin, credits) =
                 loose_ends.remove(&(head, input)).expect("a stage is built after its inputs");
             let mut handle = operator.new_input(stream, DistributorPact(|_| ByAddress));
+            scope.add_edge(twin, Target::new(operator.index(), input));
             let receive = Box::new(move |accept: &mut dyn FnMut(u64, Packet)| {
                 handle.for_each(|stamp, packet| {
                     accept(stamp.least().copied().unwrap_or(0), std::mem::take(packet))
@@ -80,8 +86,9 @@ impl Builder<'_> {
         let readers = job.stages.members(head).flat_map(|member| job.stages.readers(member));
         for &edge in readers.filter(|(to, _)| job.stages.is_head(*to)) {
             let (output, stream) = operator.new_output::<Packet>();
+            let twin = *operator.new_output::<Packet>().1.name();
             let (credit_senders, credits) = worker.allocate(worker.new_identifier(), Rc::clone(&address));
-            loose_ends.insert(edge, (stream, credit_senders));
+            loose_ends.insert(edge, (stream, twin, credit_senders));
             outlets.push((edge, output, credits));
         }
 
@@ -95,10 +102,11 @@ impl Builder<'_> {
         });
         let waker = Waker::from(Arc::clone(&alarm));
         operator.build_reschedule(|capabilities| {
-            let wires = outlets.into_iter().zip(capabilities).map(|((edge, output, credits), capability)| {
+            let mut capabilities = capabilities.into_iter();
+            let wires = outlets.into_iter().map(|(edge, output, credits)| {
                 let wire = OutputEdge::new(
                     output,
-                    capability,
+                    [(); 2].map(|()| capabilities.next().expect("each output has a capability")),
                     credits,
                     self.subtask,
                     self.peers(edge, edge.0),

@@ -2,7 +2,7 @@
 //!
 //! Each epoch has one queue for all edges, in the order of arrival. Packets of a later epoch wait until the stage has
 //! passed its barrier, which is what aligns it. A packet is fed in portions that end at its signals, and these go
-//! through the [`WatermarkValve`], so each sender's records and signals keep their order. The credit goes back only in the
+//! through the [`WatermarkValve`], so each sender's records and signals keep their order. A credit goes back only in the
 //! call that processes the packet's last record, so the senders' back pressure bounds what waits here. Nothing here is in a
 //! checkpoint.
 
@@ -117,7 +117,9 @@ impl InputGate {
             *processed += done.records;
             rows += done.rows;
         }
-        inlet.credits[self.placement.worker_of(header.from)].send(Credit(self.subtask));
+        if header.wants_credit {
+            inlet.credits[self.placement.worker_of(header.from)].send(Credit(self.subtask));
+        }
         queue.pop_front();
         if queue.is_empty() {
             self.waiting.remove(&epoch);

@@ -36,6 +36,7 @@ pub(crate) struct Assignment {
 struct WorkerState {
     reporter: Reporter,
     clock: Clock,
+    buffer_timeout: Duration,
     /// Each operator takes its own, so that the checkpoint's bytes are freed once all have started.
     restored: RefCell<Restored>,
     started: Cell<bool>,
@@ -92,6 +93,7 @@ fn run(
     let shared = Rc::new(WorkerState {
         reporter: Reporter::new(Arc::clone(&report)),
         clock: assignment.job.options.clock.clone(),
+        buffer_timeout: assignment.job.options.buffer_timeout,
         restored: RefCell::new(restored),
         started: Cell::default(),
         drain: Cell::default(),

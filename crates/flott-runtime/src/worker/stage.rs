@@ -1,9 +1,9 @@
 //! Drives one chain on one worker, a time slice at a call.
 //!
 //! A slice collects packets and credits, polls the operators, and feeds the chain until the input runs out, a wire has
-//! no room, an operator's backlog is full or 5 ms have passed. Then it sends what the outboxes hold. The rows in one
-//! call follow the chain's speed, up to 8,192, so the stage's own work is by the call and not by the record. It never
-//! waits: it returns, and is woken.
+//! no room, an operator's backlog is full or 5 ms have passed. Then it sends what the outboxes hold, as
+//! far as its [`BufferTimeout`] says. The rows in one call follow the chain's speed, up to 8,192, so the stage's own work
+//! is by the call and not by the record. It never waits: it returns, and is woken.
 //!
 //! A stage takes input of its own epoch only. It passes that epoch's barrier when timely's frontier is beyond it and no
 //! packet of it is left; a source passes a checkpoint's at the end of its slice. It first waits, without input, for work that
@@ -19,11 +19,12 @@ use super::WorkerState;
 use super::intake::InputGate;
 use crate::api::link::{ChainPart, ChainStep, Signal, Status};
 use crate::erased::head::Head;
+use crate::exchange::buffer_timeout::BufferTimeout;
 use crate::exchange::wire::SharedWire;
 use crate::message::{Purpose, Report};
 use crate::status::Doing;
 use crate::status::metrics::Counters;
-use crate::{Backlog, ReadStatus, Result};
+use crate::{Backlog, ReadStatus, Result, millis};
 
 /// After this long a stage lets the worker's others run.
 const SLICE: Duration = Duration::from_millis(5);
@@ -43,6 +44,8 @@ pub(super) struct StageInstance {
     head: Box<dyn Head>,
     feed: StageInput,
     wires: Vec<SharedWire>,
+    /// `None` if all receivers are in this process.
+    buffer_timeout: Option<BufferTimeout>,
     waker: Waker,
     epoch: u64,
     phase: Phase,
@@ -91,7 +94,9 @@ impl StageInstance {
         counters: Arc<Counters>,
     ) -> Self {
         let now = Instant::now();
+        let remote = wires.iter().map(|wire| wire.borrow().remote_lanes()).sum::<usize>();
         Self {
+            buffer_timeout: (remote > 0).then(|| BufferTimeout::new(shared.buffer_timeout, remote)),
             index,
             shared,
             head,
@@ -137,13 +142,23 @@ impl StageInstance {
         if pause == Pause::OutOfTime {
             self.waker.wake_by_ref();
         }
-        self.send_buffered()?;
+        let send_wake = self.send_due(&pause)?;
         self.wires.iter().for_each(|wire| wire.borrow_mut().note_input(self.taken));
         if let Some(purpose) = self.due_barrier(open_epoch, &pause) {
             self.pass_barrier(&purpose)?;
         }
         self.publish_activity(&pause);
-        self.account()
+        self.account(send_wake)
+    }
+
+    /// Sends what may not wait, and says when the rest is due.
+    fn send_due(&mut self, pause: &Pause) -> Result<Option<i64>> {
+        let is_behind = matches!(pause, Pause::OutOfTime | Pause::Blocked(Doing::WaitForRoom));
+        let wait = self.buffer_timeout.as_mut().and_then(|timeout| timeout.wait(Instant::now(), is_behind));
+        let holds_remote = wait.is_some() && !self.status()?.finished;
+        self.send_buffered(holds_remote)?;
+        let wait = wait.filter(|_| self.wires.iter().any(|wire| wire.borrow().is_holding()));
+        Ok(wait.map(|wait| self.shared.clock.now().saturating_add(millis(wait)).saturating_add(1)))
     }
 
     fn publish_activity(&self, pause: &Pause) {
@@ -254,7 +269,7 @@ impl StageInstance {
             self.each_step(|step| step.drain().map(|is_done| is_drained &= is_done))?;
             if !is_drained {
                 self.is_draining = true;
-                return self.send_buffered();
+                return self.send_buffered(false);
             }
         }
         match purpose {
@@ -272,7 +287,7 @@ impl StageInstance {
                 }
             }
         }
-        self.send_buffered()?;
+        self.send_buffered(false)?;
         self.publish_metrics(true)?;
         self.epoch += 1;
         self.wires.iter().for_each(|wire| wire.borrow_mut().advance_to(self.epoch));
@@ -283,7 +298,7 @@ impl StageInstance {
     }
 
     /// Tells the worker when to come back, and whether the stage is done.
-    fn account(&mut self) -> Result<()> {
+    fn account(&mut self, send_wake: Option<i64>) -> Result<()> {
         self.publish_metrics(self.measured.elapsed() >= FLUSH_INTERVAL)?;
         let status = self.status()?;
         if status.finished && self.phase == Phase::Running {
@@ -292,7 +307,7 @@ impl StageInstance {
         }
         // Taken, lest a time that has come wake a blocked source again and again.
         let source_wake = self.source_wake.take();
-        let wake = status.next_wake.into_iter().chain(source_wake).min();
+        let wake = status.next_wake.into_iter().chain(source_wake).chain(send_wake).min();
         self.shared.wakes.borrow_mut()[self.index] = wake.filter(|_| self.phase != Phase::Halted);
         Ok(())
     }
@@ -328,10 +343,10 @@ impl StageInstance {
         })
     }
 
-    fn send_buffered(&mut self) -> Result<()> {
+    fn send_buffered(&mut self, holds_remote: bool) -> Result<()> {
         self.head.visit(&mut |part| match part {
             ChainPart::Step(_) => Ok(()),
-            ChainPart::Outbox(outbox) => outbox.send_buffered(),
+            ChainPart::Outbox(outbox) => outbox.send_buffered(holds_remote),
         })
     }
 }

@@ -117,3 +117,52 @@ fn a_partition_from_process_0_is_noticed_and_survived() {
 fn a_partition_between_two_followers_is_noticed_and_survived() {
     check_partition_from(1);
 }
+
+#[test]
+fn two_processes_with_no_rows_for_each_other_say_next_to_nothing() {
+    let (folder, layout) = (Folder::new(), Layout::new(3, 3, "1h"));
+    folder.write(
+        "job.sql",
+        "CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '1000',
+             'scan.parallelism' = '1', 'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '3000');
+         CREATE TABLE copied (n BIGINT) WITH ('connector' = 'filesystem', 'path' = 'copy', 'format' = 'csv');
+         INSERT INTO copied SELECT a.n FROM numbers a JOIN numbers b ON a.n = b.n;",
+    );
+    let (heard, mut detour) = (Arc::default(), layout.clone());
+    detour.hosts[1] = cable_to(layout.hosts[1].clone(), Arc::default(), Arc::clone(&heard));
+    let processes = [detour.start(&folder, 2), layout.start(&folder, 1), layout.start(&folder, 0)];
+    processes.into_iter().for_each(|process| drop(succeeded(process)));
+    assert_whole(&folder, "copy", &sorted((1..=3000).map(|n| n.to_string())));
+    // Handshakes, heartbeats and the last barrier: no word of the hundreds of packets that each has taken.
+    let heard = heard.lock().unwrap();
+    assert!(heard.len() < 10_000, "{} bytes", heard.len());
+}
+
+#[test]
+fn rows_that_wait_for_the_buffer_timeout_go_before_a_barrier_and_at_the_end() {
+    for interval in ["50ms", "1h"] {
+        let (folder, layout) = (Folder::new(), Layout::new(4, 2, interval));
+        let [pairs, _] = slow_job(&folder, 1500, 1000);
+        let start = |process| {
+            Running::of(layout.command(&folder, process).arg("-Dexecution.buffer-timeout.interval=1h"))
+        };
+        [0, 1].map(start).into_iter().for_each(|process| drop(succeeded(process)));
+        assert_whole(&folder, "out", &pairs);
+    }
+}
+
+#[test]
+fn rows_of_an_input_that_falls_quiet_go_at_the_buffer_timeout() {
+    let (folder, layout) = (Folder::new(), Layout::new(2, 2, "1h"));
+    folder.write("in/numbers.csv", (0..20).map(|n| format!("{n}\n")).collect::<String>());
+    folder.write(
+        "job.sql",
+        "SET 'execution.buffer-timeout' = '1 s';
+         CREATE TABLE numbers (n BIGINT)
+         WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'csv', 'source.monitor-interval' = '1 h');
+         CREATE TABLE shown WITH ('connector' = 'print') AS SELECT DISTINCT n FROM numbers;",
+    );
+    let processes = layout.start_all(&folder);
+    let printed = || processes.iter().map(|process| process.stdout().matches("+I[").count()).sum::<usize>();
+    assert!(eventually(|| printed() == 20), "{}", processes[0].stderr());
+}
