@@ -28,6 +28,7 @@ use crate::prepared::PreparedJob;
 use crate::{Error, Result, log};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// For each connection of an attempt, since they are made one after another and may be many.
 const MESH_TIMEOUT: Duration = Duration::from_secs(5);
 /// Processes that start together meet within milliseconds, so pauses start short.
 const FIRST_RETRY: Duration = Duration::from_millis(1);
@@ -139,15 +140,15 @@ impl<'job> Cluster<'job> {
     pub(crate) fn mesh(&self, ticket: &str, post: &EventSender) -> Result<Vec<Option<DataLink>>> {
         let (own, processes) = (self.hello.process, self.job.options.processes());
         let hello = Hello { ticket: Some(ticket.to_owned()), for_data: true, ..self.hello.clone() };
-        let (door, deadline) = (self.listener.open_door(hello.clone()), Instant::now() + MESH_TIMEOUT);
+        let door = self.listener.open_door(hello.clone());
         let (mut links, heartbeats) = (Vec::new(), Heartbeats::start()?);
         for lower in 0..own {
-            let stream = self.dial_until(lower, &hello, deadline)?;
+            let stream = self.dial_with_retries(lower, &hello)?;
             links.push(Some(DataLink::new(stream, lower, &heartbeats, post)?));
         }
         links.resize_with(processes, || None);
         while let Some(missing) = (own + 1..processes).find(|higher| links[*higher].is_none()) {
-            let arrival = door.arrivals.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+            let arrival = door.arrivals.recv_timeout(MESH_TIMEOUT);
             let (hello, stream) = arrival.map_err(|_| self.job.peer_lost(missing, "it did not connect"))?;
             if let Some(place @ None) =
                 links.get_mut(hello.process).filter(|_| hello.for_data && hello.process > own)
@@ -158,14 +159,13 @@ impl<'job> Cluster<'job> {
         Ok(links)
     }
 
-    fn dial_until(&self, process: usize, hello: &Hello, deadline: Instant) -> Result<SecureStream> {
+    fn dial_with_retries(&self, process: usize, hello: &Hello) -> Result<SecureStream> {
         let attempt = || match self.dial(process, hello)? {
             Ok(Ok(stream)) => Ok(stream),
             Ok(_) => Err(self.job.peer_lost(process, "it is not taking connections")),
             Err(why) => Err(self.job.peer_lost(process, &describe(&why))),
         };
-        let retries = RetryPolicy::exponential(FIRST_RETRY, RETRY)
-            .within(deadline.saturating_duration_since(Instant::now()));
+        let retries = RetryPolicy::exponential(FIRST_RETRY, RETRY).within(MESH_TIMEOUT);
         retries.run(attempt, |error| error.kind() == crate::ErrorKind::PeerLost)
     }
 
