@@ -46,6 +46,8 @@ databases  POSTGRES_PORT, MYSQL_PORT, MARIADB_PORT, with DATABASE_USER and DATAB
            DATABASE_RESTART       as KAFKA_RESTART, for all three
 search     SEARCH_URL             OpenSearch, from conda-forge
 aws        GLUE_ENDPOINT          Moto, from PyPI, which takes any keys
+metastore  METASTORE_URI          Hive's metastore over a local warehouse; it brings flink with it
+           METASTORE_CLASS_PATH   its jars, with Hive's SerDes and Iceberg's HiveCatalog
 flink      FLINK_HOME             Flink's jars, from PyPI
            PYFLINK_PYTHON         a Python that has PyFlink and pandas
 orc        FLINK_ORC_CLASS_PATH   Flink with its ORC format and Hadoop's client; it brings flink with it

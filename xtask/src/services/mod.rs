@@ -11,6 +11,7 @@ mod hdfs;
 mod install;
 mod kafka;
 mod kdc;
+mod metastore;
 mod orc;
 mod process;
 mod s3;
@@ -37,6 +38,7 @@ const SERVICES: &[(&str, &[&str])] = &[
     ("flink", &[]),
     ("hdfs", &[]),
     ("kafka", &[]),
+    ("metastore", &["flink"]),
     ("orc", &["flink"]),
     ("s3", &[]),
     ("search", &[]),
@@ -121,6 +123,11 @@ pub(crate) fn run(selection: &Selection, program: &str, arguments: &[&str]) -> R
     if selection.has("kafka") {
         broker = Some(kafka::Broker::start(&scratch.folder("kafka")?, &mut ports, &mut variables)?);
     }
+    let mut metastore = None;
+    if selection.has("metastore") {
+        metastore =
+            Some(metastore::Metastore::start(&scratch.folder("metastore")?, &mut ports, &mut variables)?);
+    }
     let mut databases = None;
     if selection.has("databases") {
         databases = Some(Databases::start(&scratch.folder("databases")?, &mut ports, &mut variables)?);
@@ -139,6 +146,7 @@ pub(crate) fn run(selection: &Selection, program: &str, arguments: &[&str]) -> R
     search.iter_mut().try_for_each(|server| server.wait_until(search::is_ready))?;
     moto.iter_mut().try_for_each(|server| server.wait_until(aws::is_ready))?;
     others.extend(search.into_iter().chain(moto));
+    others.extend(metastore.map(metastore::Metastore::when_ready).transpose()?);
 
     let mut command = Command::new(program);
     s3::forget_own_account(&mut command);

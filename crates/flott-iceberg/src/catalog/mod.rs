@@ -4,6 +4,7 @@
 
 mod glue;
 pub(crate) mod hadoop;
+mod hive;
 mod http;
 mod jdbc;
 pub(crate) mod metadata_file;
@@ -72,6 +73,7 @@ pub(crate) fn open(name: &str, properties: &Properties, settings: &Settings) -> 
             return Err(Error::invalid("set only one of 'catalog-type' and 'catalog-impl'"));
         }
         (Some("org.apache.iceberg.hadoop.HadoopCatalog"), _) => "hadoop",
+        (Some("org.apache.iceberg.hive.HiveCatalog"), _) => "hive",
         (Some("org.apache.iceberg.rest.RESTCatalog"), _) => "rest",
         (Some("org.apache.iceberg.jdbc.JdbcCatalog"), _) => "jdbc",
         (Some("org.apache.iceberg.aws.glue.GlueCatalog"), _) => "glue",
@@ -84,11 +86,12 @@ pub(crate) fn open(name: &str, properties: &Properties, settings: &Settings) -> 
     Ok(match kind.to_ascii_lowercase().as_str() {
         "glue" => Arc::new(glue::GlueCatalog::new(properties, storage)?),
         "hadoop" => Arc::new(hadoop::Hadoop::new(Warehouse::new(properties, &base)?, storage)),
+        "hive" => Arc::new(hive::HiveCatalog::new(properties, storage)?),
         "rest" => Arc::new(rest::Rest::new(properties, base, settings)?),
         "jdbc" | "sql" => Arc::new(jdbc::JdbcCatalog::new(name, properties, base, storage)?),
         _ => {
             return Err(Error::unsupported(format_args!(
-                "an Iceberg catalog of the kind '{kind}' is not supported; set 'catalog-type' to 'hadoop', 'glue', 'rest' or 'jdbc'"
+                "an Iceberg catalog of the kind '{kind}' is not supported; set 'catalog-type' to 'hive', 'hadoop', 'glue', 'rest' or 'jdbc'"
             )));
         }
     })

@@ -22,7 +22,9 @@ const OF_CATALOG: &[&str] = &[
     "credential",
     "default-database",
     "hadoop-conf-dir",
+    "hive-conf-dir",
     "io-impl",
+    "list-all-tables",
     "lock-impl",
     "oauth2-server-uri",
     "prefix",
@@ -74,7 +76,7 @@ const OF_READER_OR_WRITER: &[&str] = &[
 ];
 
 const PLAIN_PROPERTIES: [&str; 5] = ["comment", "encryption.key-id", "format-version", "location", "owner"];
-const PROPERTY_PREFIXES: [&str; 6] = ["commit.", "gc.", "history.", "read.", "schema.", "write."];
+const PROPERTY_PREFIXES: [&str; 7] = ["commit.", "engine.", "gc.", "history.", "read.", "schema.", "write."];
 
 fn picked(options: &TableOptions, wanted: impl Fn(&str) -> bool) -> Properties {
     let keys = options.keys_under("").filter(|key| wanted(key));

@@ -58,6 +58,8 @@ const ICEBERG: &str = "
     glue.id glue.endpoint glue.region glue.skip-* glue.lakeformation-enabled unique-table-location
     rest.sigv4-enabled rest.signing-* rest.auth.*type
     default-database base-namespace oauth2-server-uri scope rest.client.*-timeout-ms cache-enabled property-version
+    hive-conf-dir hive-version list-all-tables iceberg.hive.* *engine.hive.lock-enabled *engine.hive.enabled
+    hive.storage.file-format hive.location-uri hive.is-external hive.table streaming-source.* transient_lastDdlTime
     snapshot-id tag branch as-of-timestamp start-snapshot-* start-tag end-snapshot-id end-tag streaming
     monitor-interval starting-strategy changelog max-planning-snapshot-count max-allowed-planning-failures
     split-size split-file-open-cost split-lookback case-sensitive metadata-table include-column-stats

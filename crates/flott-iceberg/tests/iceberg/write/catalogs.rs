@@ -118,8 +118,10 @@ fn the_connector_names_its_table_as_the_session_does() {
 fn a_catalog_that_cannot_work_is_refused_by_name() {
     let mut lake = Lake::hadoop();
     for (options, word) in [
-        ("'uri' = 'thrift://127.0.0.1:1'", "hive"),
         ("'catalog-impl' = 'org.apache.iceberg.nessie.NessieCatalog'", "NessieCatalog"),
+        ("'warehouse' = '/lake'", "'hive-conf-dir'"),
+        ("'uri' = 'thrift://me:hunter2@127.0.0.1:1'", "thrift://HOST:PORT"),
+        ("'uri' = 'thrift://127.0.0.1:1', 'hive.metastore.sasl.enabled' = 'true'", "Kerberos"),
         ("'catalog-type' = 'hadoop'", "'warehouse'"),
         ("'catalog-type' = 'hadoop', 'warehouse' = 'ftp://127.0.0.1/lake'", "ftp"),
         ("'catalog-type' = 'rest', 'uri' = '127.0.0.1:1'", "'uri'"),

@@ -8,6 +8,7 @@ mod definitions;
 mod edits;
 mod faults;
 mod format_3;
+mod hive;
 mod inserts;
 mod other_engines;
 mod partitions;
