@@ -116,6 +116,7 @@ pub(crate) fn new_session() -> Session {
     #[cfg_attr(
         not(any(
             feature = "cdc",
+            feature = "hive",
             feature = "iceberg",
             feature = "jdbc",
             feature = "kafka",
@@ -137,6 +138,8 @@ pub(crate) fn new_session() -> Session {
         session.register_connector(MySqlCdc::NAME, MySqlCdc::default());
         session.register_connector(PostgresCdc::NAME, PostgresCdc::default());
     }
+    #[cfg(feature = "hive")]
+    session.register_connector(flott_hive::Hive::NAME, flott_hive::Hive::default());
     #[cfg(feature = "jdbc")]
     session.register_connector(flott_jdbc::Jdbc::NAME, flott_jdbc::Jdbc::default());
     #[cfg(feature = "kafka")]

@@ -9,6 +9,7 @@ mod filesystem;
 mod print;
 mod socket;
 
+pub use filesystem::{PartitionRegistry, RegisteredFiles, RegisteredPartition};
 use flott_table::connector::Connectors;
 
 /// All of them, each under its name.

@@ -18,6 +18,7 @@ mod column;
 mod conform;
 mod csv;
 mod fault;
+mod hive_text;
 mod infer;
 mod json;
 mod locale;
@@ -358,6 +359,21 @@ impl Format {
         };
         let dead_letters = DeadLetters::from_options(options, files.file_system)?;
         Ok(Self { name, prefix, schema: schema.clone(), codec, dead_letters })
+    }
+
+    /// The text files of a Hive table, by the properties of the table and of its `LazySimpleSerDe`.
+    pub fn hive_text(
+        properties: &std::collections::BTreeMap<String, String>,
+        schema: &Schema,
+    ) -> Result<Self> {
+        let codec = Arc::new(hive_text::HiveText::new(properties, schema)?);
+        Ok(Self {
+            name: "hive-text",
+            prefix: String::new(),
+            schema: schema.clone(),
+            codec,
+            dead_letters: None,
+        })
     }
 
     /// Its name, such as `csv`.

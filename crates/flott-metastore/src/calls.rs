@@ -51,11 +51,18 @@ impl Metastore {
     }
 
     /// Returns false if it exists. The metastore chooses a location if none is given.
-    pub fn create_database(&self, name: &str, location: Option<String>) -> Result<bool> {
+    pub fn create_database(
+        &self,
+        name: &str,
+        location: Option<String>,
+        comment: Option<String>,
+        parameters: &Parameters,
+    ) -> Result<bool> {
         let is_user = ThriftValue::I32(1);
         let database = Fields::of_texts(&[name])
+            .with_optional(2, &comment)
             .with_optional(3, &location)
-            .with(4, &Parameters::new())
+            .with(4, parameters)
             .with(6, self.user())
             .with(7, is_user);
         Ok(unless(Exists, self.change("create_database", &only(database), &[Exists, Invalid])?)?.is_some())
@@ -76,6 +83,19 @@ impl Metastore {
             return Ok(Vec::new());
         }
         Ok(required(answer)?.take_texts(0))
+    }
+
+    /// The names of a database's views.
+    pub fn view_names(&self, database: &str) -> Result<Vec<String>> {
+        let arguments = Fields::of_texts(&[database, "*", HiveTable::VIEW]);
+        match self.read("get_tables_by_type", &arguments, &[])? {
+            Ok(mut found) => Ok(found.take_texts(0)),
+            // Hive before 2.3 lacks the method, and any Hive may refuse a database that does not exist.
+            Err(_) => {
+                let views = self.tables(database)?.into_iter().filter(|table| table.kind == HiveTable::VIEW);
+                Ok(views.map(|view| view.name).collect())
+            }
+        }
     }
 
     /// The tables and views of a database.

@@ -11,6 +11,7 @@ mod files;
 mod functions;
 mod fuzz;
 mod gateway;
+mod hive;
 mod iceberg;
 mod kafka;
 mod locality;

@@ -1,18 +1,23 @@
-//! When a partition counts as complete and gets its `_SUCCESS` file.
+//! When a partition counts as complete and gets its `_SUCCESS` file or its entry in the metastore.
 
 use chrono::format::{Parsed, StrftimeItems};
 use flott_runtime::{Error, Result, millis};
 use itertools::Itertools;
 
 use super::partition::Partitioning;
-use flott_table::TableOptions;
+use flott_table::connector::TableDefinition;
 use flott_table::text::parse_timestamp;
 use flott_table::types::SessionZone;
+
+const SUCCESS_FILE: &str = "success-file";
+const METASTORE: &str = "metastore";
 
 #[derive(Clone)]
 pub(super) struct PartitionCommit {
     /// The name of the file that marks a complete partition, if any does.
     pub(super) success_file: Option<String>,
+    /// Whether a complete partition is added to the metastore.
+    pub(super) registers: bool,
     by_partition_time: bool,
     delay: i64,
     zone: SessionZone,
@@ -23,16 +28,29 @@ pub(super) struct PartitionCommit {
 }
 
 impl PartitionCommit {
-    pub(super) fn new(options: &TableOptions) -> Result<Self> {
-        // The other policies and extractors are a Hive metastore and Java classes.
+    pub(super) fn new(table: &TableDefinition, has_metastore: bool) -> Result<Self> {
+        let options = &table.options;
+        // The other policy and extractor are Java classes.
         options.choice("partition.time-extractor.kind", &[("default", ())])?;
-        let policy = options.choice("sink.partition-commit.policy.kind", &[("success-file", ())])?;
+        let (known, expected) = match has_metastore {
+            true => (&[SUCCESS_FILE, METASTORE][..], "a list of 'metastore' and 'success-file'"),
+            false => (&[SUCCESS_FILE][..], "'success-file', as only a Hive table has a metastore"),
+        };
+        let policies = options.parsed("sink.partition-commit.policy.kind", expected, |list| {
+            let policy =
+                |name: &str| known.iter().copied().find(|known| known.eq_ignore_ascii_case(name.trim()));
+            list.split(',').map(policy).collect::<Option<Vec<_>>>()
+        })?;
+        let policies = policies.unwrap_or_else(|| if has_metastore { known.to_vec() } else { Vec::new() });
         let name = options.parsed("sink.partition-commit.success-file.name", "a file's name", |name| {
             (!matches!(name, "" | "." | "..") && !name.contains('/')).then(|| name.to_owned())
         })?;
         let triggers = [("process-time", false), ("partition-time", true)];
         Ok(Self {
-            success_file: policy.map(|()| name.unwrap_or_else(|| "_SUCCESS".to_owned())),
+            success_file: policies
+                .contains(&SUCCESS_FILE)
+                .then(|| name.unwrap_or_else(|| "_SUCCESS".to_owned())),
+            registers: policies.contains(&METASTORE) || has_metastore && table.batch,
             by_partition_time: options.choice("sink.partition-commit.trigger", &triggers)?.unwrap_or(false),
             delay: options.duration("sink.partition-commit.delay")?.map_or(0, millis),
             zone: options

@@ -5,6 +5,7 @@ mod crowd;
 mod framing;
 mod partition;
 mod reader;
+mod registry;
 mod sink;
 mod source;
 mod statistics;
@@ -20,6 +21,8 @@ use flott_runtime::{Result, parse_duration, parse_size};
 
 use self::commit::PartitionCommit;
 use self::partition::Partitioning;
+use self::registry::Registration;
+pub use self::registry::{PartitionRegistry, RegisteredFiles, RegisteredPartition};
 use flott_formats::Format;
 use flott_table::TableOptions;
 use flott_table::connector::{Connector, TableDefinition, TableSink, TableSource};
@@ -60,6 +63,8 @@ struct FileTable {
     /// Set if the format carries changes.
     order: Option<ChangeOrder>,
     partitioning: Partitioning,
+    /// Set if a metastore lists the partitions.
+    registration: Option<Registration>,
     batch: bool,
     monitor_interval: Option<Duration>,
     settle_time: Option<Duration>,
@@ -74,12 +79,19 @@ struct FileTable {
 
 impl FileTable {
     fn new(table: &TableDefinition) -> Result<Self> {
+        Self::registered_in(table, None)
+    }
+
+    fn registered_in(table: &TableDefinition, registry: Option<Arc<dyn PartitionRegistry>>) -> Result<Self> {
         let (options, file_system) = (&table.options, table.file_system());
-        let partitioning = Partitioning::new(table);
+        let partitioning = Partitioning::new(table, registry.is_some());
         check_options_without_effect(options)?;
         let path = Location::parse(options.required("path")?)?;
         let stored = table.schema.project(&partitioning.stored);
-        let format = Format::from_options(options, "format", &stored, &file_system)?;
+        let format = match &registry {
+            Some(registry) => registry.format(),
+            None => Format::from_options(options, "format", &stored, &file_system)?,
+        };
         let keys = &table.partition_keys;
         let order = match !keys.is_empty() && keys.iter().all(|key| table.primary_key.contains(key)) {
             true => ChangeOrder::WithinFolders,
@@ -89,7 +101,12 @@ impl FileTable {
         Ok(Self {
             path,
             compaction: compaction(options, &format, &rolling)?,
-            framing: framing::framing_of(&format, options)?,
+            // Each of a metastore's partitions may have another format.
+            framing: if registry.is_some() {
+                Framing::Unknown
+            } else {
+                framing::framing_of(&format, options)?
+            },
             order: format.carries_changes().then_some(order),
             format,
             batch: table.batch,
@@ -105,7 +122,8 @@ impl FileTable {
             })?,
             globs: options.get(GLOBS).map(str::to_owned),
             rolling,
-            partition_commit: PartitionCommit::new(options)?,
+            partition_commit: PartitionCommit::new(table, registry.is_some())?,
+            registration: registry.map(Registration::new),
             sink_parallelism: table.parallelism("sink.parallelism")?,
             partitioning,
             file_system,

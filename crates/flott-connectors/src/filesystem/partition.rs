@@ -8,7 +8,8 @@ use chrono::NaiveDate;
 use flott_runtime::{Error, Result};
 use percent_encoding::percent_decode_str;
 
-use flott_table::connector::TableDefinition;
+use flott_table::ChangeBatch;
+use flott_table::connector::{PartitionFilter, TableDefinition};
 use flott_table::text::{self, RowPrinter};
 use flott_table::types::{Field, Kind, Schema, Value};
 
@@ -25,11 +26,14 @@ pub(super) struct Partitioning {
     pub(super) stored: Vec<usize>,
     /// Stands for `NULL` and for the empty string.
     default_name: String,
+    /// Whether dates and timestamps are named as Hive names them, and not as Flink does.
+    is_for_hive: bool,
 }
 
 impl Partitioning {
-    pub(super) fn new(table: &TableDefinition) -> Self {
+    pub(super) fn new(table: &TableDefinition, is_for_hive: bool) -> Self {
         Self {
+            is_for_hive,
             schema: table.schema.clone(),
             keys: table.partition_keys.clone(),
             stored: (0..table.schema.len()).filter(|column| !table.partition_keys.contains(column)).collect(),
@@ -58,9 +62,17 @@ impl Partitioning {
 
     /// The folder of one row, given the partition columns.
     pub(super) fn folder<'a>(&self, columns: impl Iterator<Item = &'a dyn Array>, row: usize) -> String {
+        self.folder_of_texts(self.fields().zip(columns).map(|(field, column)| match &field.ty.kind {
+            _ if column.is_null(row) => String::new(),
+            kind if self.is_for_hive => name_in_hive(column, row, kind),
+            kind => name(column, row, kind),
+        }))
+    }
+
+    /// The folder of the partition whose values have these texts.
+    pub(super) fn folder_of_texts(&self, texts: impl IntoIterator<Item = String>) -> String {
         let mut folder = String::new();
-        for (field, column) in self.fields().zip(columns) {
-            let value = if column.is_null(row) { String::new() } else { name(column, row, &field.ty.kind) };
+        for (field, value) in self.fields().zip(texts) {
             if !folder.is_empty() {
                 folder.push('/');
             }
@@ -84,8 +96,19 @@ impl Partitioning {
         self.fields().map(text).collect()
     }
 
+    /// Whether a query needs the partition with these values.
+    pub(super) fn passes(&self, values: &[Value], filter: Option<&PartitionFilter>) -> Result<bool> {
+        let Some(filter) = filter else { return Ok(true) };
+        let columns = values.iter().zip(self.fields()).map(|(value, field)| value.to_array(&field.ty.kind));
+        Ok(filter(&ChangeBatch::inserts(columns.collect::<Result<_>>()?, 1))?.true_count() > 0)
+    }
+
     /// The value of each partition column in `folder`.
     pub(super) fn values(&self, folder: &str) -> Result<Vec<Value>> {
+        self.values_of_texts(self.texts(folder)?)
+    }
+
+    pub(super) fn values_of_texts(&self, texts: Vec<String>) -> Result<Vec<Value>> {
         let value = |(field, text): (&Field, String)| {
             let value = if text == self.default_name {
                 Some(Value::Null).filter(|_| field.ty.nullable)
@@ -96,7 +119,7 @@ impl Partitioning {
                 Error::bad_input(format_args!("'{text}' is no value of the partition column {field}"))
             })
         };
-        self.fields().zip(self.texts(folder)?).map(value).collect()
+        self.fields().zip(texts).map(value).collect()
     }
 }
 
@@ -121,6 +144,15 @@ fn name(column: &dyn Array, row: usize, kind: &Kind) -> String {
         }
         _ => RowPrinter::cell(column, row, kind),
     }
+}
+
+/// Hive writes no zeros at the end of a fraction.
+fn name_in_hive(column: &dyn Array, row: usize, kind: &Kind) -> String {
+    let name = RowPrinter::cell(column, row, kind);
+    if matches!(kind, Kind::Timestamp(1..) | Kind::Decimal(_, 1..)) {
+        return name.trim_end_matches('0').trim_end_matches('.').to_owned();
+    }
+    if *kind == Kind::Boolean { name.to_lowercase() } else { name }
 }
 
 fn parse(text: &str, kind: &Kind) -> Option<Value> {

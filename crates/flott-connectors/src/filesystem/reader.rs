@@ -120,7 +120,7 @@ impl ScanLayout {
         let constants = constants.collect::<Result<_>>();
         Ok(OpenPiece {
             constants: constants.map_err(|cause| cause.context(file.location()))?,
-            decoder: table.format.open(&file, piece.range.clone(), resume, request)?,
+            decoder: table.format_of(&piece.file)?.open(&file, piece.range.clone(), resume, request)?,
         })
     }
 }

@@ -17,6 +17,7 @@ use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 
 use super::FileTable;
+use super::registry::AppendCheck;
 use flott_formats::FileEncoder;
 use flott_table::ChangeBatch;
 use flott_table::connector::{ChangelogMode, TableSink, TableWriter, WriteRequest};
@@ -41,7 +42,8 @@ impl TableSink for FileTable {
             Self { compaction: self.compaction.clone().filter(|_| !request.overwrite), ..self.clone() };
         let files =
             RollingSink::new(self.file_system.clone(), self.path.clone(), parts, self.rolling.clone());
-        let sink = FileSink { table: self.clone(), files, overwrite: request.overwrite };
+        let emptied = self.emptied_partition(&request)?;
+        let sink = FileSink { table: self.clone(), files, overwrite: request.overwrite, emptied };
         Ok(TableWriter::new("filesystem", sink, self.sink_parallelism))
     }
 }
@@ -122,6 +124,8 @@ struct FileSink {
     table: FileTable,
     files: RollingSink<FileTable>,
     overwrite: bool,
+    /// The folder of a partition that is replaced even if it gets no rows.
+    emptied: Option<String>,
 }
 
 /// One thing for a commit to do.
@@ -146,6 +150,7 @@ struct FileWriter {
     files: RollingWriter<FileTable>,
     /// For `INSERT OVERWRITE`: the table, and folders to replace even if they get no rows.
     overwrite: Option<(FileTable, BTreeSet<String>)>,
+    append_check: Option<AppendCheck>,
 }
 
 impl SinkWriter for FileWriter {
@@ -158,6 +163,7 @@ impl SinkWriter for FileWriter {
 
     fn prepare(&mut self) -> Result<Vec<FileCommit>> {
         let new = self.files.prepare()?;
+        self.append_check.iter_mut().try_for_each(|check| check.admit(&new))?;
         let mut old = Vec::new();
         if let Some((table, folders)) = &mut self.overwrite {
             folders.extend(new.iter().map(|file| file.bucket().to_owned()));
@@ -192,8 +198,11 @@ impl Sink for FileSink {
             log::warn("'auto-compaction' has no effect on INSERT OVERWRITE, as in Flink");
         }
         let whole_table = (self.table.partitioning.keys.is_empty() && task.subtask() == 0).then(String::new);
-        let overwrite = self.overwrite.then(|| (self.table.clone(), whole_table.into_iter().collect()));
-        Ok(FileWriter { files: self.files.writer(identity, task)?, overwrite })
+        let emptied = self.emptied.clone().filter(|_| task.subtask() == 0);
+        let overwrite =
+            self.overwrite.then(|| (self.table.clone(), whole_table.into_iter().chain(emptied).collect()));
+        let append_check = AppendCheck::of(&self.table).filter(|_| !self.overwrite);
+        Ok(FileWriter { files: self.files.writer(identity, task)?, overwrite, append_check })
     }
 
     fn commits_piecemeal(&self) -> bool {
@@ -205,7 +214,11 @@ impl Sink for FileSink {
         let (watermark, ended) = (commit.watermark, commit.end_of_input);
         let (new, old) = FileCommit::apart(&commit.pending);
         let mut folders: BTreeSet<_> = new.iter().map(|file| file.bucket().to_owned()).collect();
+        folders.extend(self.emptied.clone().filter(|_| ended));
         if partitioning.keys.is_empty() {
+            if !commit.pending.is_empty() {
+                self.table.register("")?;
+            }
             // Flink marks a table without partitions in batch mode, even with no rows, and never in streaming mode.
             folders = (*batch && ended).then(String::new).into_iter().collect();
         }
@@ -215,14 +228,21 @@ impl Sink for FileSink {
             self.files.replace(&new, old)?;
             self.files.commit(&mut (), commit.with_pending(Vec::new()))?;
         }
-        let Some(success_file) = &partition_commit.success_file else { return Ok(()) };
+        if partition_commit.success_file.is_none() && !partition_commit.registers {
+            return Ok(());
+        }
         let now = Clock::default().now();
         for folder in folders {
             unmarked.entry(folder).or_insert(now);
         }
         for (folder, since) in unmarked.clone() {
             if ended || partition_commit.is_due(partitioning, &folder, now - since, watermark)? {
-                file_system.touch(&path.join(&folder).join(success_file))?;
+                if partition_commit.registers {
+                    self.table.register(&folder)?;
+                }
+                if let Some(success_file) = &partition_commit.success_file {
+                    file_system.touch(&path.join(&folder).join(success_file))?;
+                }
                 unmarked.remove(&folder);
             }
         }

@@ -45,6 +45,7 @@ impl TableSource for FileTable {
         if let (Some(watch), Some(settle_time)) = (&mut watch, self.settle_time) {
             watch.settle_time = settle_time;
         }
+        let table = self.pruned_by(request.partition_filter.clone());
         let scan = FileScan {
             input: FileInput {
                 file_system: self.file_system.clone(),
@@ -54,8 +55,8 @@ impl TableSource for FileTable {
                 framing: self.framing.clone(),
                 order: self.order,
             },
-            layout: Arc::new(ScanLayout::new(self, &request)),
-            table: self.clone(),
+            layout: Arc::new(ScanLayout::new(&table, &request)),
+            table,
             ordered: request.ordered || self.format.carries_changes(),
             partition_filter: request.partition_filter,
             blocks: BlockMap::default(),
@@ -92,6 +93,9 @@ struct FileScan {
 impl FileTable {
     /// The values of the partition that `file` lies in.
     pub(super) fn partition_of(&self, file: &FileStatus) -> Result<Vec<Value>> {
+        if let Some(partition) = self.registered_partition(file)? {
+            return Ok(partition.values.clone());
+        }
         self.partitioning.values(self.folder_of(file)).map_err(|error| error.context(&file.location))
     }
 
@@ -120,6 +124,9 @@ impl FileScan {
 
     /// Sorts the files into those that the query needs and those that it does not.
     fn list(&self) -> Result<Listing> {
+        if let Some(listing) = self.table.list_registered()? {
+            return Ok(listing);
+        }
         let mut listing = Listing::default();
         let mut last: Option<(String, bool)> = None;
         for file in self.list_all()? {
@@ -161,13 +168,7 @@ impl FileScan {
     }
 
     fn needs_partition(&self, file: &FileStatus) -> Result<bool> {
-        let partitioning = &self.table.partitioning;
-        let values = self.table.partition_of(file)?;
-        let Some(filter) = &self.partition_filter else { return Ok(true) };
-        let columns =
-            values.iter().zip(partitioning.fields()).map(|(value, field)| value.to_array(&field.ty.kind));
-        let columns = columns.collect::<Result<_>>()?;
-        Ok(filter(&ChangeBatch::inserts(columns, 1))?.true_count() > 0)
+        self.table.partitioning.passes(&self.table.partition_of(file)?, self.partition_filter.as_ref())
     }
 
     fn cut(&self, unread: Vec<Unread>, restored: &[Split], parallelism: usize) -> Result<Vec<Split>> {
@@ -184,7 +185,8 @@ impl FileScan {
             }
             let block_bytes = self.blocks.block_bytes(&file.location).filter(|_| piece_bytes < u64::MAX);
             let piece_bytes = block_bytes.map_or(piece_bytes, |block| within_blocks(block, piece_bytes));
-            let ranges = self.table.format.cut(&self.table.file_system.input(file.clone()), piece_bytes)?;
+            let ranges =
+                self.table.format_of(&file)?.cut(&self.table.file_system.input(file.clone()), piece_bytes)?;
             for (number, range) in ranges.into_iter().enumerate() {
                 let piece = Piece { file: file.clone(), range };
                 // A change may take back a row of an earlier file, so such files are read in order too.

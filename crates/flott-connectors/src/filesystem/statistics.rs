@@ -13,8 +13,12 @@ const SAMPLED_FILES: usize = 8;
 impl FileTable {
     pub(super) fn statistics(&self, mut files: Vec<FileStatus>) -> Result<TableStatistics> {
         files.retain(|file| file.size > 0);
-        let sample: Vec<_> =
-            spread(&files, SAMPLED_FILES).map(|file| self.file_system.input(file.clone())).collect();
+        let is_usual =
+            |file: &&FileStatus| self.format_of(file).is_ok_and(|own| own.name() == self.format.name());
+        let sample: Vec<_> = spread(&files, SAMPLED_FILES)
+            .filter(is_usual)
+            .map(|file| self.file_system.input(file.clone()))
+            .collect();
         let sampled = self.format.statistics(&sample)?;
         let bytes: u64 = files.iter().map(|file| file.size).sum();
         let scale = bytes as f64 / sample.iter().map(|file| file.size()).sum::<u64>().max(1) as f64;

@@ -58,7 +58,7 @@ impl<F: PartFormat> RollingSink<F> {
 
 impl FileSystem {
     /// Completes an `INSERT OVERWRITE` of `folder` that is committing, or was killed while it did.
-    pub(crate) fn complete_overwrite(&self, folder: &Location) -> crate::Result<()> {
+    pub fn complete_overwrite(&self, folder: &Location) -> crate::Result<()> {
         let Some(file) = self.status(&folder.join(INTENT))? else { return Ok(()) };
         let failed = |why: String| Error::io("complete the INSERT OVERWRITE of", folder, why);
         let bytes = match self.input(file).read_range(0..u64::MAX) {

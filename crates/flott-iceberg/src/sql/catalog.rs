@@ -127,6 +127,7 @@ fn describe(table: &Table) -> Result<CatalogTable> {
         partition_keys: partitions.collect::<Option<_>>().unwrap_or_default(),
         comment: options.remove("comment"),
         options,
+        ..CatalogTable::default()
     })
 }
 
@@ -192,7 +193,7 @@ impl ExternalCatalog for SqlCatalog {
 
     fn apply(&self, change: &CatalogChange) -> Result<()> {
         match change {
-            CatalogChange::CreateDatabase(database) => self.catalog.create_database(database),
+            CatalogChange::CreateDatabase(database, _) => self.catalog.create_database(database),
             CatalogChange::DropDatabase(database) => self.catalog.drop_database(database),
             CatalogChange::CreateTable(path, table) => self.create(path, table),
             CatalogChange::DropTable(path)
@@ -212,6 +213,7 @@ impl ExternalCatalog for SqlCatalog {
             CatalogChange::AlterTable { path, before, after, renamed_column } => {
                 super::alter::alter(&self.loader(path.clone()), before, after, renamed_column.as_ref())
             }
+            CatalogChange::Partitions { .. } => Err(Error::internal("Iceberg keeps no list of partitions")),
         }
     }
 

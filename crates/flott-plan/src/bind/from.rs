@@ -155,6 +155,9 @@ impl Binder<'_> {
                 true => error.with_hint(format_args!("to read a file, write FROM '{path}'")),
                 false => error.suggest(&path.last().text, tables.iter().map(|table| &table.name)),
             })?;
+        if self.surroundings.expansion.is_none() {
+            self.named.push((path.clone(), name.clone()));
+        }
         let plan =
             match &entry {
                 CatalogEntry::Table(definition)

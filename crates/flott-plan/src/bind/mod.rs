@@ -18,6 +18,7 @@ mod query;
 mod scope;
 mod select;
 mod source_function;
+mod stored;
 mod subquery;
 mod summary;
 mod table;
@@ -28,8 +29,9 @@ use std::mem;
 
 use flott_formats::ColumnDoubts;
 
-use crate::catalog::{Catalog, Database, ExpansionStrategy, View};
+use crate::catalog::{Catalog, Database, ExpansionStrategy, FullName, View};
 use crate::context::QueryContext;
+use crate::parse::ast::Path;
 use crate::parse::{MAX_NESTING, too_deep};
 use crate::plan::Plan;
 use crate::{Error, Result};
@@ -49,6 +51,8 @@ pub struct Binder<'a> {
     expansion: usize,
     /// Those of the statement's files. Naming such a column is refused at once, before its type can be blamed.
     doubts: ColumnDoubts,
+    /// The tables and views that the statement itself names.
+    named: Vec<(Path, FullName)>,
 }
 
 /// What the names of a query can refer to. A view has surroundings of its own.
@@ -93,6 +97,7 @@ impl<'a> Binder<'a> {
             nesting: 0,
             expansion: 0,
             doubts: ColumnDoubts::new(),
+            named: Vec::new(),
         }
     }
 
@@ -104,12 +109,22 @@ impl<'a> Binder<'a> {
         self.surroundings = outer;
         self.count_copy(&plan)?;
         // A table may have been altered since, and `*` stands for the columns that it had then.
-        let column = |(source, _): &(String, String)| {
+        if view.is_positional && plan.width() != view.columns.len() {
+            return Err(Error::invalid(format_args!(
+                "the view has {} columns, and its query now has {}",
+                view.columns.len(),
+                plan.width()
+            )));
+        }
+        let column = |(position, (source, _)): (usize, &(String, String))| {
+            if view.is_positional {
+                return Ok(plan.column(position));
+            }
             let gone =
                 || Error::invalid(format_args!("the view's query no longer has the column `{source}`"));
             Ok(plan.column(plan.schema.index_of(source).ok_or_else(gone)?))
         };
-        let exprs = view.columns.iter().map(column).collect::<Result<_>>()?;
+        let exprs = view.columns.iter().enumerate().map(column).collect::<Result<_>>()?;
         Ok(plan.project(exprs, view.columns.iter().map(|(_, name)| name.clone()).collect()))
     }
 

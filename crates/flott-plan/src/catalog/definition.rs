@@ -196,7 +196,7 @@ impl TableDefinition {
                     _ => {}
                 }
             }
-            TableChange::Partitions { specs, adds, may_fail } => {
+            TableChange::Partitions { specs, adds, may_fail, .. } => {
                 self.change_partitions(specs, *adds, *may_fail)?
             }
             TableChange::Rename(_) => {}

@@ -6,11 +6,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use flott_table::catalog::{CatalogChange, CatalogTable, ExternalCatalog, TablePath};
+use flott_table::catalog::{
+    CatalogChange, CatalogTable, Declared, DerivedColumn, ExternalCatalog, TablePath,
+};
 use flott_table::types::Field;
 
-use super::{CatalogEntry, FullName, TableDefinition};
-use crate::parse::ast::{ColumnDefinitionKind, KeyDefinition, Name};
+use super::{CatalogEntry, ExpansionStrategy, FullName, TableDefinition, View};
+use crate::parse::ast::{ColumnDefinitionKind, Distribution, KeyDefinition, Name, WatermarkDefinition};
+use crate::parse::{parse_expr, parse_query};
 use crate::{Error, Place, Result};
 
 /// A catalog that is kept elsewhere, with the changes that the statement has planned for it.
@@ -44,12 +47,11 @@ impl External {
 
     /// `place` is where errors about its columns point.
     pub(crate) fn entry(&self, name: &FullName, place: Place) -> Result<Option<CatalogEntry>> {
-        let table = self.view.table(&name.table_path())?;
-        let defined = |table| TableDefinition {
-            path: Some(name.table_path()),
-            ..TableDefinition::of_stored(table, place)
-        };
-        Ok(table.map(|table| CatalogEntry::Table(Arc::new(defined(table)))))
+        let entry =
+            self.view.table(&name.table_path())?.map(|table| CatalogEntry::of_stored(table, name, place));
+        entry.transpose().map_err(|error| {
+            Error::unsupported(format_args!("the stored definition of `{name}` ({})", error.message()))
+        })
     }
 }
 
@@ -67,7 +69,22 @@ impl FullName {
 }
 
 impl CatalogEntry {
-    /// The entry as an external catalog keeps it.
+    fn of_stored(stored: CatalogTable, name: &FullName, place: Place) -> Result<Self> {
+        let Some(query) = &stored.declared.query else {
+            let table = TableDefinition::of_stored(stored, place)?;
+            return Ok(Self::Table(Arc::new(TableDefinition { path: Some(name.table_path()), ..table })));
+        };
+        Ok(Self::View(Arc::new(View {
+            query: parse_query(&query.expanded)?,
+            database: name.database.clone(),
+            expansion: ExpansionStrategy::default(),
+            columns: stored.schema.iter().map(|field| (field.name.clone(), field.name.clone())).collect(),
+            is_positional: true,
+            comment: stored.comment,
+        })))
+    }
+
+    /// The entry for an external catalog that keeps only tables of physical columns.
     pub fn to_stored(&self) -> Result<CatalogTable> {
         let refuse = |what: &str| {
             Error::invalid(format_args!("this catalog cannot keep {what}")).with_hint(
@@ -104,26 +121,44 @@ impl CatalogEntry {
             primary_key,
             comment: table.comment.clone(),
             options: table.options.clone(),
+            declared: Declared::default(),
         })
     }
 }
 
 impl TableDefinition {
-    fn of_stored(mut stored: CatalogTable, place: Place) -> Self {
-        let mut table = Self::of_fields(&stored.schema, place);
-        for column in &mut table.columns {
-            column.comment = stored.column_comments.remove(&column.name.text);
+    fn of_stored(mut stored: CatalogTable, place: Place) -> Result<Self> {
+        let (mut table, mut declared) = (Self::of_fields(&stored.schema, place), stored.declared);
+        for (column, field) in table.columns.iter_mut().zip(stored.schema.iter()) {
+            column.comment = stored.column_comments.remove(&field.name);
+            column.kind = match declared.columns.remove(&field.name) {
+                Some(DerivedColumn::Computed(text)) => ColumnDefinitionKind::Computed(parse_expr(&text)?),
+                Some(DerivedColumn::Metadata { key, is_virtual }) => {
+                    ColumnDefinitionKind::Metadata { ty: field.ty.clone(), key, is_virtual }
+                }
+                None => continue,
+            };
         }
+        let name = |text| Name { text, place };
+        let watermark = |(column, text, _): (String, String, _)| {
+            parse_expr(&text).map(|expr| WatermarkDefinition { column: name(column), expr })
+        };
         let names = |positions: &[usize]| {
             positions.iter().map(|&position| table.columns[position].name.clone()).collect()
         };
         let key: Vec<Name> = names(&stored.primary_key);
-        Self {
-            primary_key: (!key.is_empty()).then_some(KeyDefinition { name: None, columns: key }),
+        Ok(Self {
+            primary_key: (!key.is_empty()).then_some(KeyDefinition { name: declared.key_name, columns: key }),
+            watermark: declared.watermark.map(watermark).transpose()?,
+            distribution: declared.distribution.map(|by| Distribution {
+                algorithm: by.algorithm,
+                columns: by.columns.into_iter().map(name).collect(),
+                buckets: by.buckets,
+            }),
             partitioned_by: names(&stored.partition_keys),
             comment: stored.comment,
             options: stored.options,
             ..table
-        }
+        })
     }
 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use definition::TableDefinition;
 use external::External;
-use flott_table::catalog::{CatalogChange, ExternalCatalog};
+use flott_table::catalog::{Annotations, CatalogChange, ExternalCatalog};
 pub use functions::{FunctionKey, FunctionLoader};
 pub(crate) use inferred::DescribedSource;
 pub use inferred::InferredTables;
@@ -69,6 +69,10 @@ pub struct View {
     pub expansion: ExpansionStrategy,
     /// For each column, its name in the query and in the view.
     pub columns: Vec<(String, String)>,
+    /// Whether the columns are the query's by their positions, as those from an external catalog are.
+    pub is_positional: bool,
+    /// Its `COMMENT`, which only an external catalog keeps.
+    pub comment: Option<String>,
 }
 
 /// What `CREATE CATALOG` said.
@@ -178,10 +182,25 @@ impl Catalog {
         Ok(inside.map(|database| database.name.clone()).collect())
     }
 
+    fn has_database(&self, database: &Database) -> Result<bool> {
+        match self.external(&database.catalog) {
+            Some(external) => Ok(external.view.has_database(&database.name)?),
+            None => Ok(self.databases.contains(database)),
+        }
+    }
+
+    /// Whether the catalog is an external one that keeps all of a definition, and views.
+    pub fn keeps_definitions(&self, catalog: &str) -> Result<bool> {
+        Ok(self.external(catalog).map_or(Ok(false), |external| external.view.keeps_definitions())?)
+    }
+
     /// The names of a database's views, with those of its tables or without.
     pub fn names(&self, database: &Database, with_tables: bool) -> Result<BTreeSet<String>> {
-        let external = self.external(&database.catalog).filter(|_| with_tables);
-        let kept = external.map(|external| external.view.tables(&database.name)).transpose()?;
+        let kept = self.external(&database.catalog).map(|external| match with_tables {
+            true => external.view.tables(&database.name),
+            false => external.view.views(&database.name),
+        });
+        let kept = kept.transpose()?;
         let own = self.entries.iter().filter(|((name, _), entry)| {
             name.database == *database && (with_tables || matches!(entry, CatalogEntry::View(_)))
         });
@@ -219,17 +238,12 @@ impl Catalog {
         self.entries.contains_key(&(name.clone(), true))
     }
 
-    /// Adds an entry, or replaces one that is in memory. As in Flink, a temporary one needs no database.
+    /// Adds an entry in memory, or replaces one. As in Flink, a temporary one needs no database.
     pub fn put(&mut self, name: FullName, temporary: bool, mut entry: CatalogEntry) -> Result<()> {
         if let CatalogEntry::Table(table) = &mut entry {
             Arc::make_mut(table).path = Some(name.table_path());
         }
         if !temporary {
-            if self.stage(&name.database.catalog, || {
-                Ok(CatalogChange::CreateTable(name.table_path(), entry.to_stored()?))
-            })? {
-                return Ok(());
-            }
             self.require_database(&name.database)?;
         }
         self.entries.insert((name, temporary), entry);
@@ -263,10 +277,10 @@ impl Catalog {
         {
             return Ok(());
         }
-        let known = self.databases(&database.catalog)?;
-        if known.contains(&database.name) {
+        if self.has_database(database)? {
             return Ok(());
         }
+        let known = self.databases(&database.catalog)?;
         Err(Error::invalid(format_args!("there is no database `{}`", database.name))
             .suggest(&database.name, &known))
     }
@@ -317,12 +331,19 @@ impl Catalog {
     }
 
     /// Adds an empty database, or plans to if its catalog is external.
-    pub fn create_database(&mut self, database: Database, if_not_exists: bool) -> Result<()> {
+    pub fn create_database(
+        &mut self,
+        database: Database,
+        annotations: Annotations,
+        if_not_exists: bool,
+    ) -> Result<()> {
         self.require_catalog(&database.catalog)?;
-        if self.databases(&database.catalog)?.contains(&database.name) {
+        if self.has_database(&database)? {
             return exists_already("database", &database.name, if_not_exists);
         }
-        if !self.stage(&database.catalog, || Ok(CatalogChange::CreateDatabase(database.name.clone())))? {
+        if !self.stage(&database.catalog, || {
+            Ok(CatalogChange::CreateDatabase(database.name.clone(), annotations))
+        })? {
             self.databases.insert(database);
         }
         Ok(())
@@ -354,7 +375,7 @@ impl Catalog {
             return Err(Error::invalid(format_args!("the database `{}` is in use", database.name)));
         }
         let is_inside = |(entry, temporary): &(FullName, bool)| !temporary && entry.database == *database;
-        if !self.databases(&database.catalog)?.contains(&database.name) {
+        if !self.has_database(database)? {
             return Ok(());
         }
         let kept = self

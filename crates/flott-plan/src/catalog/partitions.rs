@@ -27,6 +27,16 @@ impl TableDefinition {
         }
     }
 
+    /// Each partition column with its value, which `spec` must have.
+    pub fn whole_partition(&self, spec: &PartitionSpec) -> Result<Vec<(String, String)>> {
+        self.check_partition(spec)?;
+        let part = |key: &crate::parse::ast::Name| match spec.iter().find(|(name, _)| name.text == key.text) {
+            Some((_, value)) => Ok((key.text.clone(), value.clone())),
+            None => Err(Error::invalid(format_args!("the partition needs a value for `{key}`"))),
+        };
+        self.partitioned_by.iter().map(part).collect()
+    }
+
     /// Notes partitions, or forgets them. As in Flink's catalog in memory, no file is touched.
     pub(super) fn change_partitions(
         &mut self,
@@ -35,13 +45,7 @@ impl TableDefinition {
         may_fail: bool,
     ) -> Result<()> {
         for spec in specs {
-            self.check_partition(spec)?;
-            let part =
-                |key: &crate::parse::ast::Name| match spec.iter().find(|(name, _)| name.text == key.text) {
-                    Some((_, value)) => Ok((key.text.clone(), value.clone())),
-                    None => Err(Error::invalid(format_args!("the partition needs a value for `{key}`"))),
-                };
-            let parts: Vec<_> = self.partitioned_by.iter().map(part).try_collect()?;
+            let parts = self.whole_partition(spec)?;
             let name = partition_name(&parts);
             match (adds, if adds { self.partitions.insert(parts) } else { self.partitions.remove(&parts) }) {
                 (true, false) if may_fail => {

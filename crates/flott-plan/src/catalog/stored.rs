@@ -125,6 +125,8 @@ impl Catalog {
                         database,
                         expansion,
                         columns,
+                        is_positional: false,
+                        comment: None,
                     }))
                 }
             };

@@ -57,16 +57,22 @@ impl Parser<'_> {
             ("CREATE" | "CREATE OR REPLACE", "VIEW") => {
                 let name = self.path()?;
                 let columns = if self.at("(") { self.names()? } else { Vec::new() };
-                self.comment()?;
+                let comment = self.comment()?;
                 self.expect("AS")?;
                 let query = self.written(Self::query)?;
-                Definition::CreateView(Box::new(CreateView { name, temporary, existing, columns, query }))
+                Definition::CreateView(Box::new(CreateView {
+                    name,
+                    temporary,
+                    existing,
+                    columns,
+                    comment,
+                    query,
+                }))
             }
             ("CREATE", "DATABASE") => {
                 let name = self.path()?;
-                self.comment()?;
-                self.with_options()?;
-                Definition::CreateDatabase { name, if_not_exists }
+                let (comment, options) = (self.comment()?, self.with_options()?);
+                Definition::CreateDatabase { name, if_not_exists, comment, options }
             }
             ("CREATE", "CATALOG") => {
                 let name = self.name()?;

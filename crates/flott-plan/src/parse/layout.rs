@@ -43,14 +43,14 @@ impl Parser<'_> {
         let verbs =
             ["ADD PARTITION", "ADD IF NOT EXISTS PARTITION", "DROP PARTITION", "DROP IF EXISTS PARTITION"];
         if let Some(verb) = self.take_any(&verbs) {
-            let mut specs = Vec::new();
+            let (mut specs, mut options) = (Vec::new(), Vec::new());
             while specs.is_empty() || self.take_any(&["PARTITION", ", PARTITION"]).is_some() {
                 specs.push(self.partition_spec()?);
-                // A partition's properties mean something only to Hive.
-                self.with_options()?;
+                options.push(self.with_options()?);
             }
             return Ok(Some(TableChange::Partitions {
                 specs,
+                options,
                 adds: verb.starts_with("ADD"),
                 may_fail: !verb.contains("IF"),
             }));

@@ -142,6 +142,21 @@ pub(crate) fn parse_query(text: &str) -> Result<Written<ast::Query>> {
     parse_whole(text, "query", |parser| parser.written(Parser::query))
 }
 
+/// A query's text, with other text in place of some of the paths that [`parse_query`] has found in it.
+pub(crate) fn with_paths_replaced(text: &str, replacements: &[(Path, String)]) -> Result<String> {
+    let (mut replaced, mut copied, mut start) = (String::new(), 0, 0);
+    for token in lexer::tokenize(text)? {
+        if replacements.iter().any(|(path, _)| path.place() == token.place) {
+            start = token.bytes.start;
+        }
+        if let Some((_, new)) = replacements.iter().find(|(path, _)| path.last().place == token.place) {
+            replaced.extend([&text[copied..start], new]);
+            copied = token.bytes.end;
+        }
+    }
+    Ok(replaced + &text[copied..])
+}
+
 pub(crate) fn parse_distribution(text: &str) -> Result<Distribution> {
     parse_whole(text, "distribution", |parser| {
         parser.expect("DISTRIBUTED").and_then(|()| parser.distribution())

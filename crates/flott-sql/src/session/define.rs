@@ -6,8 +6,10 @@ use flott_plan::bind::{Binder, column_list};
 use flott_plan::catalog::{
     CatalogEntry, Database, ExpansionStrategy, FullName, TableDefinition, View, exists_already,
 };
-use flott_plan::parse::ast::{CreateTable, Definition, IfExisting, Name, Path, Query, TableChange, Written};
-use flott_table::catalog::CatalogChange;
+use flott_plan::parse::ast::{
+    CreateTable, Definition, IfExisting, Name, Path, Property, Query, TableChange, Written,
+};
+use flott_table::catalog::{Annotations, CatalogChange, CatalogTable};
 use flott_table::types::Field;
 
 use super::state::SessionState;
@@ -19,12 +21,12 @@ impl SessionState {
         match definition {
             Definition::CreateTable(create) => self.create_table(create, None).map(drop),
             Definition::CreateView(create) => {
-                let view = self.view(&create.query, &create.columns)?;
+                let view = self.view(&create.query, &create.columns, create.comment.clone())?;
                 self.create(&create.name, create.temporary, create.existing, view).map(drop)
             }
-            Definition::CreateDatabase { name, if_not_exists } => {
-                self.catalog.create_database(database(name)?, *if_not_exists)
-            }
+            Definition::CreateDatabase { name, if_not_exists, comment, options } => self
+                .catalog
+                .create_database(database(name)?, annotations(comment.clone(), options), *if_not_exists),
             Definition::CreateCatalog { name, if_not_exists, comment, options } => {
                 self.create_catalog(&name.text, comment.clone(), options, *if_not_exists)
             }
@@ -52,8 +54,8 @@ impl SessionState {
             Definition::AlterTable { name, change, .. } => self.alter_table(name, change),
             Definition::RenameView { name, to } => self.rename(name, to, true),
             Definition::RedefineView { name, query } => {
-                let (name, _) = self.permanent(name, true)?;
-                self.catalog.put(name, false, self.view(query, &[])?)
+                let (name, CatalogEntry::View(old)) = self.permanent(name, true)? else { return Ok(()) };
+                self.replace_view(name, self.view(query, &[], old.comment.clone())?)
             }
             Definition::UseDatabase(name) => {
                 self.catalog.use_database(database(name)?).map_err(|error| error.at(name.place()))
@@ -113,7 +115,12 @@ impl SessionState {
         Ok(Arc::new(definition))
     }
 
-    fn view(&self, query: &Written<Query>, columns: &[Name]) -> Result<CatalogEntry> {
+    fn view(
+        &self,
+        query: &Written<Query>,
+        columns: &[Name],
+        comment: Option<String>,
+    ) -> Result<CatalogEntry> {
         let plan = Binder::new(&self.catalog, &self.context(false)?).query(&query.tree)?;
         let names = if columns.is_empty() { plan.names() } else { column_list(columns, plan.width())? };
         let columns = plan.names().into_iter().zip(names).collect();
@@ -122,7 +129,35 @@ impl SessionState {
             database: self.catalog.current().clone(),
             expansion: ExpansionStrategy::of(&self.settings)?,
             columns,
+            is_positional: false,
+            comment,
         })))
+    }
+
+    /// The entry as the external catalog of `name` keeps it.
+    fn stored(&self, name: &FullName, entry: &CatalogEntry) -> Result<CatalogTable> {
+        if self.catalog.keeps_definitions(&name.database.catalog)? {
+            return Binder::new(&self.catalog, &self.context(false)?).stored(entry);
+        }
+        entry.to_stored()
+    }
+
+    fn put(&mut self, name: FullName, temporary: bool, entry: CatalogEntry) -> Result<()> {
+        if temporary || self.catalog.external(&name.database.catalog).is_none() {
+            return self.catalog.put(name, temporary, entry);
+        }
+        let change = CatalogChange::CreateTable(name.table_path(), self.stored(&name, &entry)?);
+        self.catalog.stage(&name.database.catalog, || Ok(change)).map(drop)
+    }
+
+    fn replace_view(&mut self, name: FullName, view: CatalogEntry) -> Result<()> {
+        if self.catalog.external(&name.database.catalog).is_none() {
+            return self.catalog.put(name, false, view);
+        }
+        let (before, after) = (Box::default(), Box::new(self.stored(&name, &view)?));
+        let change =
+            CatalogChange::AlterTable { path: name.table_path(), before, after, renamed_column: None };
+        self.catalog.stage(&name.database.catalog, || Ok(change)).map(drop)
     }
 
     fn create(
@@ -140,6 +175,9 @@ impl SessionState {
             (Some(old), _) if old.noun() != entry.noun() => {
                 exists_already(old.noun(), path, false).map(|()| None)
             }
+            (Some(CatalogEntry::View(_)), _) if !temporary => {
+                self.replace_view(name.clone(), entry).map(|()| Some(name))
+            }
             (Some(_), _) if !temporary && self.catalog.external(&name.database.catalog).is_some() => {
                 Err(Error::unsupported("replacing a table of this catalog")
                     .with_hint("use INSERT OVERWRITE, or DROP TABLE first"))
@@ -147,7 +185,7 @@ impl SessionState {
             (None, IfExisting::Require) => {
                 Err(Error::invalid(format_args!("there is no table `{path}` to replace")))
             }
-            _ => self.catalog.put(name.clone(), temporary, entry).map(|()| Some(name)),
+            _ => self.put(name.clone(), temporary, entry).map(|()| Some(name)),
         }
         .map_err(|error| error.at(path.place()))
     }
@@ -204,24 +242,40 @@ impl SessionState {
 
     fn alter_table(&mut self, path: &Path, change: &TableChange) -> Result<()> {
         let (name, CatalogEntry::Table(definition)) = self.permanent(path, false)? else { return Ok(()) };
-        if matches!(change, TableChange::Partitions { .. })
-            && self.catalog.external(&name.database.catalog).is_some()
-        {
-            return Err(Error::unsupported("adding or dropping a partition in this catalog")
-                .with_hint("a partition is there while it has rows; use INSERT or DELETE"));
+        let is_external = self.catalog.external(&name.database.catalog).is_some();
+        if is_external && let &TableChange::Partitions { ref specs, ref options, adds, may_fail } = change {
+            if !self.catalog.keeps_definitions(&name.database.catalog)? {
+                return Err(Error::unsupported("adding or dropping a partition in this catalog")
+                    .with_hint("a partition is there while it has rows; use INSERT or DELETE"));
+            }
+            let mut partitions = Vec::new();
+            for (spec, options) in specs.iter().zip(options) {
+                let values = definition.whole_partition(spec)?.into_iter().map(|(_, value)| value);
+                partitions.push((values.collect(), annotations(None, options)));
+            }
+            let change = CatalogChange::Partitions { path: name.table_path(), partitions, adds, may_fail };
+            return self.catalog.stage(&name.database.catalog, || Ok(change)).map(drop);
         }
         let mut altered = TableDefinition::clone(&definition);
         altered.alter(change)?;
         let altered = CatalogEntry::Table(self.checked(altered)?);
-        let renamed_column = match change {
-            TableChange::RenameColumn(old, new) => Some((old.text.clone(), new.text.clone())),
-            _ => None,
+        if !is_external {
+            return self.catalog.put(name, false, altered);
+        }
+        let change = CatalogChange::AlterTable {
+            path: name.table_path(),
+            before: Box::new(self.stored(&name, &CatalogEntry::Table(definition))?),
+            after: Box::new(self.stored(&name, &altered)?),
+            renamed_column: match change {
+                TableChange::RenameColumn(old, new) => Some((old.text.clone(), new.text.clone())),
+                _ => None,
+            },
         };
-        let is_external = self.catalog.stage(&name.database.catalog, || {
-            let (before, after) =
-                (Box::new(CatalogEntry::Table(definition).to_stored()?), Box::new(altered.to_stored()?));
-            Ok(CatalogChange::AlterTable { path: name.table_path(), before, after, renamed_column })
-        })?;
-        if is_external { Ok(()) } else { self.catalog.put(name, false, altered) }
+        self.catalog.stage(&name.database.catalog, || Ok(change)).map(drop)
     }
+}
+
+fn annotations(comment: Option<String>, options: &[Property]) -> Annotations {
+    let options = options.iter().map(|option| (option.key.text.clone(), option.value.clone()));
+    Annotations { comment, options: options.collect() }
 }

@@ -69,6 +69,18 @@ impl ExternalCatalog for LazyCatalog {
         self.get()?.tables(database)
     }
 
+    fn has_database(&self, name: &str) -> Result<bool> {
+        self.get()?.has_database(name)
+    }
+
+    fn views(&self, database: &str) -> Result<Vec<String>> {
+        self.get()?.views(database)
+    }
+
+    fn keeps_definitions(&self) -> Result<bool> {
+        self.get()?.keeps_definitions()
+    }
+
     fn table(&self, path: &TablePath) -> Result<Option<CatalogTable>> {
         self.get()?.table(path)
     }

@@ -124,7 +124,7 @@ impl Catalog for HiveCatalog {
         let name = folder_name(database)?;
         let location =
             self.warehouse.as_ref().map(|warehouse| format!("{}/{name}.db", with_scheme(warehouse)));
-        self.metastore.create_database(database, location).map(drop)
+        self.metastore.create_database(database, location, None, &Properties::new()).map(drop)
     }
 
     fn ensure_database(&self, database: &str) -> Result<()> {

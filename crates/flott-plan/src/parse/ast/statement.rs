@@ -107,6 +107,10 @@ pub enum Definition {
         name: Path,
         /// Whether one of that name is no error.
         if_not_exists: bool,
+        /// Its `COMMENT`.
+        comment: Option<String>,
+        /// Those of its `WITH`.
+        options: Vec<Property>,
     },
     /// `CREATE CATALOG`.
     CreateCatalog {
@@ -351,6 +355,8 @@ pub enum TableChange {
     Partitions {
         /// One for each partition.
         specs: Vec<PartitionSpec>,
+        /// The `WITH` of each.
+        options: Vec<Vec<Property>>,
         /// Whether it says `ADD`.
         adds: bool,
         /// False with `IF EXISTS` or `IF NOT EXISTS`.
@@ -369,6 +375,8 @@ pub struct CreateView {
     pub existing: IfExisting,
     /// New names for the query's columns; empty if they keep their own.
     pub columns: Vec<Name>,
+    /// Its `COMMENT`.
+    pub comment: Option<String>,
     /// What follows `AS`.
     pub query: Written<Query>,
 }

@@ -155,6 +155,16 @@ fn parsed_form(statement: &Statement, state: &SessionState) -> Option<(String, b
             Definition::Drop { name, view: false, temporary: false, .. } => {
                 Some((format!("drop table {}", table(name)?), true))
             }
+            Definition::CreateView(view) if !view.temporary => {
+                let (name, columns) = (table(&view.name)?, view.columns.iter().format(", "));
+                Some((format!("create view {name} ({columns}) as {}", words(&view.query.text)), false))
+            }
+            Definition::Drop { name, view: true, temporary: false, .. } => {
+                Some((format!("drop view {}", table(name)?), true))
+            }
+            Definition::RenameView { name, to } => {
+                Some((format!("rename view {} to {}", table(name)?, to.last()), true))
+            }
             Definition::AlterTable { name, change, .. } => {
                 Some((format!("alter table {} {}", table(name)?, alteration(change)), true))
             }
@@ -176,19 +186,28 @@ fn alteration(change: &TableChange) -> String {
             format!("drop {}", names.iter().map(|name| &name.text).sorted().format(", "))
         }
         TableChange::DropPrimaryKey(_) => "drop the key".to_owned(),
-        TableChange::Distribute { .. } | TableChange::Partitions { .. } => "layout".to_owned(),
+        TableChange::Distribute { distribution, .. } => format!("layout {}", distribution.iter().format("")),
+        TableChange::Partitions { specs, adds, .. } => {
+            let values = specs.iter().flatten().map(|(column, value)| format!("{column} = {value:?}"));
+            format!("{} partitions {}", if *adds { "add" } else { "drop" }, values.format(", "))
+        }
         TableChange::DropWatermark => "drop the watermark".to_owned(),
     }
 }
 
-/// An external catalog keeps no computed or metadata columns and no watermarks, so those need no detail.
+fn words(sql: &str) -> String {
+    sql.split_whitespace().join(" ")
+}
+
 fn elements(elements: &[TableElement]) -> String {
     let element = |element: &TableElement| match element {
         TableElement::Column(column) => {
-            let ty = if let ColumnDefinitionKind::Physical(ty) = &column.kind {
-                ty.to_string()
-            } else {
-                String::new()
+            let ty = match &column.kind {
+                ColumnDefinitionKind::Physical(ty) => ty.to_string(),
+                ColumnDefinitionKind::Computed(expr) => format!("as {}", words(&expr.text)),
+                ColumnDefinitionKind::Metadata { ty, key, is_virtual } => {
+                    format!("{ty} from {key:?} {is_virtual}")
+                }
             };
             let position = match &column.position {
                 Some(ColumnPosition::First) => " first".to_owned(),
@@ -198,7 +217,9 @@ fn elements(elements: &[TableElement]) -> String {
             format!("{} {ty}{position}", column.name)
         }
         TableElement::PrimaryKey(key) => format!("key ({})", key.columns.iter().format(", ")),
-        TableElement::Watermark(mark) => format!("watermark for {}", mark.column),
+        TableElement::Watermark(mark) => {
+            format!("watermark for {} as {}", mark.column, words(&mark.expr.text))
+        }
     };
     let (columns, others): (Vec<_>, Vec<_>) =
         elements.iter().partition(|one| matches!(one, TableElement::Column(_)));
