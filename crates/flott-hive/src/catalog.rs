@@ -55,7 +55,21 @@ impl HiveCatalog {
             ));
         }
         let [database, name] = [DATABASE, TABLE].map(|key| table.options.required(key).map(str::to_owned));
-        self.store.existing(&TablePath { database: database?, name: name? })
+        let path = TablePath { database: database?, name: name? };
+        // `CREATE TABLE … AS` is planned before its table exists, from what a sandbox has said of that.
+        if table.options.keys_under(LOCATION).next().is_none() || self.store.table(&path)?.is_some() {
+            return self.store.existing(&path);
+        }
+        let options =
+            table.options.keys_under("").filter_map(|key| Some((key.into(), table.options.get(key)?.into())));
+        let planned = CatalogTable {
+            schema: table.schema.clone(),
+            partition_keys: table.partition_keys.clone(),
+            options: options.collect(),
+            ..CatalogTable::default()
+        };
+        let mut entry = HiveTable::new(&path.database, &path.name, HiveTable::MANAGED);
+        hive_table::create(&planned, &mut entry).map(|()| entry)
     }
 
     fn files(&self, table: &TableDefinition) -> Result<HiveFiles> {
@@ -67,6 +81,9 @@ impl HiveCatalog {
             true => flink_table::describe(&entry.parameters)?,
             false => hive_table::describe(entry, &self.name)?,
         };
+        if self.store.is_staged(entry) && !is_flink_table(entry) {
+            table.options.extend(hive_table::storage_options(entry));
+        }
         if entry.kind == HiveTable::VIEW {
             let [original, expanded] = [&entry.view_original_text, &entry.view_expanded_text];
             let expanded = expanded.clone().ok_or_else(|| Error::bad_input("it has no query"))?;

@@ -11,7 +11,7 @@ use flott_table::connector::{TableDefinition, TableSink, TableSource};
 use flott_table::types::Schema;
 use percent_encoding::percent_decode_str;
 
-use crate::hive_table::{self, ROW_STATISTICS, SERDE_PROPERTY};
+use crate::hive_table::{self, OF_STORAGE, ROW_STATISTICS, SERDE_PROPERTY};
 use crate::storage_format::StorageFormat;
 use crate::store::Store;
 
@@ -95,6 +95,9 @@ impl HiveFiles {
         }
         let options = &table.options;
         options.tolerate("");
+        if store.is_staged(&entry) {
+            OF_STORAGE.iter().for_each(|key| _ = options.get(key));
+        }
         // A Hive table may have any property, but a hint that nothing reads is likely a slip.
         let is_known = |key: &&str| {
             entry.parameters.contains_key(*key) && *key != LOOKUP_TTL
@@ -249,6 +252,13 @@ impl PartitionRegistry for HiveFiles {
             let Some(mut entry) = metastore.table(&self.entry.database, &self.entry.name)? else {
                 return Ok(());
             };
+            let location = entry.storage.location.as_deref().map(Location::parse).transpose()?;
+            if location != Some(Location::parse(&self.location)?) {
+                return Err(Error::invalid(format_args!(
+                    "the job writes to {}, and the metastore now has the table {}.{} elsewhere",
+                    self.location, entry.database, entry.name
+                )));
+            }
             return if remove_statistics(&mut entry.parameters) {
                 self.store.alter_table(&entry.name, &entry)
             } else {

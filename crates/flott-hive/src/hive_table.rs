@@ -25,7 +25,7 @@ pub(crate) const ROW_STATISTICS: [&str; 3] = ["COLUMN_STATS_ACCURATE", "numRows"
 const UNCOPIED: [&str; 4] = ["EXTERNAL", "numFiles", "totalSize", "transient_lastDdlTime"];
 
 /// The options that only `CREATE TABLE` takes.
-const OF_STORAGE: [&str; 6] = [
+pub(crate) const OF_STORAGE: [&str; 6] = [
     LOCATION,
     "hive.is-external",
     "hive.storage.file-format",
@@ -60,6 +60,17 @@ pub(crate) fn describe(entry: &HiveTable, catalog: &str) -> Result<CatalogTable>
         options: options.map(|(key, value)| (key.to_owned(), escaped_setting("", value))).collect(),
         ..CatalogTable::default()
     })
+}
+
+/// The options with which [`create`] gives a table the same storage.
+pub(crate) fn storage_options(entry: &HiveTable) -> impl Iterator<Item = (String, String)> {
+    let ([location, _, _, serde, input, output], storage) = (OF_STORAGE, &entry.storage);
+    let classes = [(serde, &storage.serde), (input, &storage.input_format), (output, &storage.output_format)];
+    let own = classes.into_iter().chain(storage.location.iter().map(move |folder| (location, folder)));
+    let of_serde =
+        storage.serde_parameters.iter().map(|(key, value)| (format!("{SERDE_PROPERTY}{key}"), value));
+    let all = own.map(|(key, value)| (key.to_owned(), value)).chain(of_serde);
+    all.map(|(key, value)| (key, escaped_setting("", value)))
 }
 
 /// Fills in an `entry` that has the catalog's default format.

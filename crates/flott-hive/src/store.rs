@@ -120,7 +120,7 @@ impl Store {
         if !self.is_sandbox() {
             return self.metastore.create_table(&table);
         }
-        // A statement is planned with the place that the metastore will choose, and planned again before it runs.
+        // A statement is planned with the place that the metastore will choose.
         let database = self.metastore.database_location(&table.database)?;
         let database = database.unwrap_or_else(|| format!("{}.db", table.database));
         table.storage.location.get_or_insert(format!("{database}/{}", table.name));

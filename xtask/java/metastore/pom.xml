@@ -43,7 +43,12 @@
       <artifactId>commons-collections</artifactId>
       <version>3.2.2</version>
     </dependency>
-    <!-- For the tests' Java client. -->
+    <!-- For the tests' Java clients. -->
+    <dependency>
+      <groupId>joda-time</groupId>
+      <artifactId>joda-time</artifactId>
+      <version>2.9.9</version>
+    </dependency>
     <dependency>
       <groupId>org.apache.hive</groupId>
       <artifactId>hive-common</artifactId>

@@ -185,7 +185,10 @@ impl HiveText {
         let integer = |bits: u32| {
             let whole =
                 text.split_once('.').filter(|(_, rest)| rest.bytes().all(|byte| byte.is_ascii_digit()));
-            let number: i64 = whole.map_or(text, |(whole, _)| whole).parse().ok()?;
+            let number: i64 = match whole {
+                Some(("" | "-" | "+", _)) => 0,
+                _ => whole.map_or(text, |(whole, _)| whole).parse().ok()?,
+            };
             matches!(number >> (bits - 1), 0 | -1).then_some(Value::Integer(number))
         };
         Some(match *kind {
@@ -200,7 +203,9 @@ impl HiveText {
             Kind::BigInt => integer(64)?,
             Kind::Float => Value::Float(text::parse_float(text)?.into()),
             Kind::Double => Value::Float(text::parse_double(text)?),
-            Kind::Decimal(precision, scale) => Value::Decimal(text::parse_decimal(text, precision, scale)?),
+            Kind::Decimal(precision, scale) if text.trim() == text => {
+                Value::Decimal(text::parse_decimal(text, precision, scale)?)
+            }
             Kind::Date if text.matches('-').count() == 2 => Value::Date(text::parse_date(text)?),
             Kind::Timestamp(precision) => {
                 Value::Timestamp(text::parse_timestamp(&text.trim().replace('T', " "))?.truncate(precision))

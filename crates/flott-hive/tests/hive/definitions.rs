@@ -39,8 +39,8 @@ fn a_metastore_that_never_answers_is_given_up() {
 fn a_definition_comes_back_as_it_would_from_memory() {
     let mut hive = Warehouse::new();
     let definition = "(
-          id BIGINT COMMENT 'it''s', `a.b` ROW<x ARRAY<TIMESTAMP_LTZ(3)>, y MAP<STRING, BYTES NOT NULL>>, ts TIMESTAMP(3),
-          twice AS id * 2, now AS PROCTIME(), size BIGINT METADATA FROM 'file.size' VIRTUAL, part STRING,
+          id BIGINT NOT NULL COMMENT 'it''s', `a.b` ROW<x ARRAY<TIMESTAMP_LTZ(3)>, y MAP<STRING, BYTES NOT NULL>>, ts TIMESTAMP(3),
+          twice AS id * 2, now AS PROCTIME(), size BIGINT METADATA FROM 'file.size' VIRTUAL, part STRING NOT NULL,
           WATERMARK FOR ts AS ts - INTERVAL '5' SECOND, CONSTRAINT one PRIMARY KEY (id, part) NOT ENFORCED
         ) COMMENT 'Örders' DISTRIBUTED BY HASH(id) INTO 4 BUCKETS PARTITIONED BY (part)
         WITH ('connector' = 'filesystem', 'path' = 'FOLDER/t', 'format' = 'json')";

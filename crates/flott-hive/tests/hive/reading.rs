@@ -1,6 +1,10 @@
 //! Tables that Hive has made.
 
+use std::time::Duration;
+
 use flott_metastore::Alteration;
+use flott_sql::Fetched;
+use flott_table::types::{Kind, Value};
 
 use super::*;
 
@@ -77,17 +81,25 @@ fn a_stream_takes_up_partitions_as_they_are_listed() {
     let mut hive = Warehouse::new();
     hive.run("CREATE TABLE t (n INT, p INT) PARTITIONED BY (p) WITH ('connector' = 'hive'); INSERT INTO t VALUES (1, 1), (2, 2)");
     hive.write("db/t/p=3/000000_0", "3\n");
-    let (metastore, late) = (hive.metastore(), hive.entry("t").new_partition(vec!["3".into()], None));
-    let adding = std::thread::spawn(move || {
-        std::thread::sleep(std::time::Duration::from_millis(500));
-        metastore.add_partition(&late).unwrap()
-    });
-    hive.check(
-        "SELECT n FROM t /*+ OPTIONS('streaming-source.enable' = 'true', 'streaming-source.monitor-interval' = '100 ms',
-           'streaming-source.consume-start-offset' = 'p=2', 'source.settle-time' = '0 s') */ LIMIT 2",
-        &["2", "3"],
-    );
-    assert!(adding.join().unwrap());
+    let query =
+        "SELECT n FROM t /*+ OPTIONS('streaming-source.enable' = 'true', 'source.settle-time' = '0 s',
+        'streaming-source.monitor-interval' = '100 ms', 'streaming-source.consume-start-offset' = 'p=2') */";
+    let mut stream = hive.session.submit(query).unwrap();
+    let mut next_rows = || loop {
+        match stream.fetch(Duration::from_secs(60)).unwrap() {
+            Fetched::Begin(_) => {}
+            Fetched::Rows(rows) if rows.is_empty() => {}
+            Fetched::Rows(rows) => {
+                return (0..rows.len())
+                    .map(|row| Value::from_array(rows.column(0), row, &Kind::Int))
+                    .collect_vec();
+            }
+            _ => panic!("no rows came"),
+        }
+    };
+    assert_eq!(next_rows(), [Value::Integer(2)]);
+    hive.metastore().add_partition(&hive.entry("t").new_partition(vec!["3".into()], None)).unwrap();
+    assert_eq!(next_rows(), [Value::Integer(3)]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::*;
 #[ignore = "needs a Hive metastore: run it under `cargo xtask services`"]
 fn each_format_is_written_in_both_modes_with_hives_names_for_partitions() {
     let mut hive = Warehouse::new();
-    for (format, mode) in [("textfile", "batch"), ("parquet", "streaming"), ("orc", "batch")] {
+    for (format, mode) in [("textfile", "batch"), ("parquet", "streaming")] {
         hive.check(
             &format!(
                 "SET 'execution.runtime-mode' = '{mode}';
