@@ -8,12 +8,12 @@ use super::*;
 #[ignore = "needs a Hive metastore: run it under `cargo xtask services`"]
 fn each_format_is_written_in_both_modes_with_hives_names_for_partitions() {
     let mut hive = Warehouse::new();
-    for (format, mode) in [("textfile", "batch"), ("parquet", "streaming")] {
+    for (format, mode) in [("textfile", "batch"), ("parquet", "streaming"), ("orc", "batch")] {
         hive.check(
             &format!(
                 "SET 'execution.runtime-mode' = '{mode}';
                  CREATE TABLE {format} (at_time TIMESTAMP(9), m MAP<INT, ARRAY<STRING>>, d DATE, site STRING) PARTITIONED BY (d, site)
-                 WITH ('connector' = 'hive', 'hive.storage.file-format' = '{format}');
+                 WITH ('connector' = 'hive', 'hive.storage.file-format' = '{format}', 'auto-compaction' = 'true');
                  INSERT INTO {format} VALUES (TIMESTAMP '2024-03-05 07:08:09.5', MAP[1, ARRAY['a', 'b']], DATE '2024-03-05', 'a/b:c');
                  INSERT INTO {format} (d) VALUES (DATE '1999-12-31');
                  SELECT * FROM {format}"
