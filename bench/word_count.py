@@ -25,8 +25,26 @@ def duckdb(text: Path, output: Path) -> Command:
     return engines.duckdb(f"COPY ({counts}) TO {engines.quoted(output / 'part-0')} ({plain})")
 
 
-def flink(class_path: str, mode: str, text: Path, output: Path) -> Command:
-    return ["java", "-Xmx4g", "-XX:+UseParallelGC", "-cp", class_path, "WordCount", mode, WORKERS, text, output]
+def flink(class_path: str, form: str, text: Path, output: Path) -> Command:
+    return ["java", "-Xmx4g", "-XX:+UseParallelGC", "-cp", class_path, "WordCount", form, WORKERS, text, output]
+
+
+def flink_sql(text: Path, output: Path) -> Command:
+    """Unlike the DataStream programs, this counts in part before the exchange, as flott does."""
+    script, lines = prepare.empty_folder("word-count") / "job.sql", "'connector' = 'filesystem', 'format' = 'raw'"
+    script.write_text(f"""
+        CREATE TABLE lines (line STRING) WITH ({lines}, 'path' = {engines.quoted(text)});
+        CREATE TABLE counts (line STRING) WITH ({lines}, 'path' = {engines.quoted(output)});
+        INSERT INTO counts SELECT '(' || word || ',' || CAST(COUNT(*) AS STRING) || ')'
+        FROM lines CROSS JOIN UNNEST(SPLIT(line, ' ')) AS words (word) WHERE word <> '' GROUP BY word;
+    """)
+    settings = {
+        "execution.runtime-mode": "batch",
+        "pipeline.object-reuse": "true",
+        "taskmanager.memory.managed.size": "2g",
+        "table.optimizer.agg-phase-strategy": "TWO_PHASE",
+    }
+    return engines.flink(script, settings, ["-Xmx4g", "-XX:+UseParallelGC"])
 
 
 def fingerprint(output: Path) -> tuple[int, int]:
@@ -66,7 +84,9 @@ def against_peers(repeats: int, flink_repeats: int) -> None:
         ("flott", ours, repeats),
         ("DuckDB", duckdb, repeats),
         ("Flink, batch mode", partial(flink, class_path, "BATCH"), flink_repeats),
-        ("Flink, streaming mode", partial(flink, class_path, "STREAMING"), flink_repeats),
+        ("Flink, a global window", partial(flink, class_path, "WINDOW"), flink_repeats),
+        ("Flink, a process function", partial(flink, class_path, "PROCESS"), flink_repeats),
+        ("Flink SQL, batch mode", flink_sql, flink_repeats),
     ]
     rows = []
     our_seconds = 0.0

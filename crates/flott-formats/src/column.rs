@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, BinaryViewArray, BooleanArray, ByteView, NullArray, PrimitiveArray, StringViewArray,
-    make_view, new_null_array,
+    new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
@@ -101,7 +101,7 @@ impl Column {
     }
 
     /// Writes a boolean, an integer, a date, a time, a timestamp's ticks or an interval.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_integer(&mut self, row: usize, value: i64) {
         put(&mut self.valid, row, true, false);
         if !self.unread {
@@ -121,7 +121,7 @@ impl Column {
         put(&mut self.wide, row, digits.unwrap_or(0) as u128, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_text(&mut self, row: usize, text: &str) {
         self.set_view(row, text.as_bytes());
     }
@@ -131,7 +131,7 @@ impl Column {
         self.set_view(row, bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_view(&mut self, row: usize, bytes: &[u8]) {
         put(&mut self.valid, row, true, false);
         if self.unread {
@@ -144,7 +144,7 @@ impl Column {
                 self.data.extend_from_slice(bytes);
                 view.as_u128()
             }
-            _ => make_view(bytes, 0, 0),
+            _ => inline_view(bytes),
         };
         put(&mut self.wide, row, view, 0);
     }
@@ -319,16 +319,47 @@ fn packed(flags: &[bool]) -> BooleanBuffer {
     BooleanBuffer::new(Buffer::from_vec(bytes.collect()), 0, flags.len())
 }
 
-#[inline]
+/// The view of a string that lies in it: its length, and then its bytes. Two reads that overlap spare a loop.
+#[inline(always)]
+fn inline_view(bytes: &[u8]) -> u128 {
+    let length = bytes.len();
+    let word = |at: usize| {
+        u128::from(u32::from_le_bytes(*bytes[at..].first_chunk().expect("four bytes"))) << (8 * at)
+    };
+    let byte = |at: usize| u128::from(bytes[at]) << (8 * at);
+    let packed = match length {
+        0 => 0,
+        1..4 => byte(0) | byte(length / 2) | byte(length - 1),
+        _ => word(0) | word((length - 4) / 2) | word(length - 4),
+    };
+    packed << 32 | length as u128
+}
+
+#[inline(always)]
 fn put<T: Copy>(values: &mut Vec<T>, row: usize, value: T, filler: T) {
     if values.len() != row {
-        values.resize(row, filler);
+        fill_to(values, row, filler);
     }
     values.push(value);
+}
+
+#[inline(never)]
+fn fill_to<T: Copy>(values: &mut Vec<T>, row: usize, filler: T) {
+    values.resize(row, filler);
 }
 
 /// Takes `count` values, and leaves room for about as many, since the next batch will be like this one.
 fn take<T: Copy>(values: &mut Vec<T>, count: usize, filler: T) -> Vec<T> {
     values.resize(count, filler);
     mem::replace(values, Vec::with_capacity(count + count / 16))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn short_strings_get_the_views_that_arrow_gives_them() {
+        for text in (0..=super::INLINE_BYTES).map(|length| &b"abcdefghijk\xff"[..length]) {
+            assert_eq!(super::inline_view(text), arrow::array::make_view(text, 0, 0));
+        }
+    }
 }

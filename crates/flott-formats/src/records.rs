@@ -18,6 +18,8 @@ pub(super) const BATCH_BYTES: u64 = 4 << 20;
 /// Past this position an error gives no line number, which takes reading the file up to there.
 const MAX_BYTES_FOR_LINE_NUMBER: u64 = 256 << 20;
 
+const USUAL_LINE_BYTES: usize = 256;
+
 /// Gathers records' rows into a batch.
 pub(super) trait RecordDecoder: Send {
     /// Fetches what it takes to decode a message. A failure here is not the message's fault.
@@ -27,6 +29,11 @@ pub(super) trait RecordDecoder: Send {
 
     /// Adds the record's rows. `Ok(Some(_))` says that a bad value was read as `NULL`.
     fn decode(&mut self, record: &[u8]) -> Parsed<Option<Fault>>;
+
+    /// The same for the first `length` bytes of `text`, which spares it checking them. It may look at those that follow.
+    fn decode_text(&mut self, text: &str, length: usize) -> Parsed<Option<Fault>> {
+        self.decode(&text.as_bytes()[..length])
+    }
 
     fn rows(&self) -> usize;
 
@@ -199,7 +206,45 @@ pub(super) fn open_lines(
         None => ByteRecordReader::open(file, range, &Delimiter::default(), &options)?,
         Some(at) => ByteRecordReader::resume(file, at.offset, range.end, &Delimiter::default(), &options)?,
     };
-    Ok(Box::new(TextDecoder { text: TextFile { file: file.clone(), options }, records, decoder, rejects }))
+    let text = TextFile { file: file.clone(), options };
+    Ok(Box::new(LineDecoder(TextDecoder { text, records, decoder, rejects })))
+}
+
+/// Takes lines a buffer at a time, so that their encoding is checked in one go.
+struct LineDecoder(TextDecoder<ByteRecordReader>);
+
+impl FileDecoder for LineDecoder {
+    fn next_batch(&mut self, max_rows: usize) -> Result<Option<ChangeBatch>> {
+        let TextDecoder { text: file, records, decoder, rejects } = &mut self.0;
+        let first = records.position();
+        while decoder.rows() < max_rows && records.position() < first + BATCH_BYTES {
+            let position = records.position();
+            let Some(block) = records.peek_block()? else { break };
+            // A small batch must not pay for a whole buffer.
+            let wanted = (max_rows - decoder.rows()).saturating_mul(USUAL_LINE_BYTES).min(block.len());
+            let block =
+                &block[..memchr::memchr(b'\n', &block[wanted..]).map_or(block.len(), |at| wanted + at + 1)];
+            let (text, mut start) = (simdutf8::basic::from_utf8(block).ok(), 0);
+            let mut ends = memchr::memchr_iter(b'\n', block);
+            while start < block.len() && decoder.rows() < max_rows {
+                let end = ends.next().unwrap_or(block.len());
+                let line = block[start..end].strip_suffix(b"\r").unwrap_or(&block[start..end]);
+                let outcome = match text {
+                    Some(text) => decoder.decode_text(&text[start..], line.len()),
+                    None => decoder.decode(line),
+                };
+                rejects.settle(outcome, line, Place::File(file, position + start as u64))?;
+                start = block.len().min(end + 1);
+            }
+            records.consume(start);
+        }
+        rejects.flush()?;
+        Ok((records.position() > first).then(|| decoder.finish()))
+    }
+
+    fn position(&self) -> Position {
+        self.0.position()
+    }
 }
 
 impl<R: Records> FileDecoder for TextDecoder<R> {

@@ -23,8 +23,21 @@ pub(super) fn find<const N: usize>(text: &[u8], mut from: usize, needles: [u8; N
     }
 }
 
+/// [`find`] for text that may be long. It takes twice the step, so where a string ends is mispredicted less often.
+#[inline(always)]
+pub(super) fn find_far<const N: usize>(text: &[u8], mut from: usize, needles: [u8; N]) -> usize {
+    while let Some(([low, high], _)) = text.get(from..from + 2 * STEP).map(<[u8]>::as_chunks) {
+        let hits = hits(low, needles) | hits(high, needles) << STEP;
+        if hits != 0 {
+            return from + hits.trailing_zeros() as usize;
+        }
+        from += 2 * STEP;
+    }
+    find(text, from, needles)
+}
+
 /// The value and the length of the JSON integer that `text` starts with, if it has at most 18 digits.
-#[inline]
+#[inline(always)]
 pub(super) fn leading_integer(text: &[u8]) -> Option<(i64, usize)> {
     const ONES: u64 = u64::MAX / 255;
     let start = usize::from(text.first() == Some(&b'-'));
@@ -113,7 +126,10 @@ mod tests {
             let needles = [random.u8(100..140), random.u8(100..140)];
             let from = random.usize(..text.len() + 3);
             let expected = (from..text.len()).find(|&at| needles.contains(&text[at]));
-            assert_eq!(find(&text, from, needles), expected.unwrap_or(text.len()));
+            assert_eq!(
+                [find, find_far].map(|find| find(&text, from, needles)),
+                [expected.unwrap_or(text.len()); 2]
+            );
             if let Some(chunk) = text.first_chunk() {
                 assert_eq!(hits(chunk, needles), portable_hits(chunk, needles));
             }

@@ -1,12 +1,13 @@
 //! Values with their counts, in order: the state of `COLLECT`, `PERCENTILE`, and `MIN` and `MAX` with retractions.
 //!
 //! Each group has a B-tree from value to count. No count is zero, and readers skip negative ones, so adds and
-//! retractions give the same bag in any order. A change takes logarithmic time, and copies the value only if it is new.
+//! retractions give the same bag in any order. A change takes logarithmic time, and copies the value only if it comes or goes.
 //! A distinct value is reckoned at twice its entry, and its bytes if it has any. A checkpoint holds every value with
 //! its count.
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
@@ -32,14 +33,21 @@ impl<L: NativeValue + ?Sized> Bag<L> {
     pub(super) fn add(&mut self, value: &L, count: i64) {
         // A tree's nodes are about half full.
         let size = 2 * size_of::<(L::Owned, i64)>() + value.heap_size();
-        match self.counts.get_mut(value) {
-            Some(present) if *present + count != 0 => *present += count,
-            Some(_) => {
-                self.counts.remove(value);
+        // One descent does it all, but needs a copy of the value, which only a number gives for nothing.
+        if value.heap_size() > 0
+            && let Some(present) = self.counts.get_mut(value).filter(|present| **present + count != 0)
+        {
+            *present += count;
+            return;
+        }
+        match self.counts.entry(value.to_owned()) {
+            Entry::Occupied(mut present) if *present.get() + count != 0 => *present.get_mut() += count,
+            Entry::Occupied(present) => {
+                present.remove();
                 self.heap_size -= size;
             }
-            None => {
-                self.counts.insert(value.to_owned(), count);
+            Entry::Vacant(place) => {
+                place.insert(count);
                 self.heap_size += size;
             }
         }

@@ -15,6 +15,7 @@
 use arrow::array::ArrayRef;
 use flott_runtime::{Overflow, OverflowEntry, OverflowTable, Result, prefetch};
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::{Accumulator, AccumulatorAction, AccumulatorStep};
 use crate::rows::{KeyTable, PREFETCHED_KEYS, Probe, RowCodec, put, put_bytes, take};
@@ -151,10 +152,10 @@ impl Distinct {
         }
     }
 
-    /// The entries from `id` on, by way of `link`.
-    fn walk(&self, id: u32, link: fn(&DistinctEntry) -> u32) -> impl Iterator<Item = u32> {
+    /// The entry `id`, and those before it.
+    fn walk(&self, id: u32) -> impl Iterator<Item = u32> {
         let present = |id| (id != NONE).then_some(id);
-        std::iter::successors(present(id), move |&id| present(link(&self.entries[id as usize])))
+        std::iter::successors(present(id), move |&id| present(self.entries[id as usize].older))
     }
 }
 
@@ -210,10 +211,10 @@ impl Accumulator for Distinct {
         if let Some(overflow) = self.overflows.get(&group) {
             put(&(HAS_OVERFLOW, overflow), out)?;
         }
-        let oldest = self.walk(self.newest[group as usize], |entry| entry.older).last().unwrap_or(NONE);
-        for id in
-            self.walk(oldest, |entry| entry.newer).filter(|&id| self.entries[id as usize].count < RECALLED)
-        {
+        // Each step of the walk waits for memory, so it is made once, and fetches the values meanwhile.
+        let ids = self.walk(self.newest[group as usize]);
+        let ids: SmallVec<[u32; 16]> = ids.inspect(|&id| self.values.prefetch_key(id)).collect();
+        for id in ids.into_iter().rev().filter(|&id| self.entries[id as usize].count < RECALLED) {
             put(&self.entries[id as usize].count, out)?;
             put_bytes(&self.values.key(id)[PREFIX..], out)?;
         }
@@ -281,7 +282,7 @@ impl Accumulator for Distinct {
     fn detach(&mut self, group: u32, hash: u64, key: &[u8]) -> Result<bool> {
         let Some(table) = &self.table else { return Ok(false) };
         let (known, newest) = (self.overflows.get(&group).copied(), self.newest[group as usize]);
-        let ids = || self.walk(newest, |entry| entry.older);
+        let ids = || self.walk(newest);
         if ids().nth(if known.is_some() { 0 } else { most_with_key(table) }).is_none() {
             return Ok(false);
         }

@@ -195,6 +195,12 @@ impl KeyTable {
         self.index.prefetch(&hashes[..count], &self.slots, also);
     }
 
+    /// Fetches the slot of this id into the cache.
+    #[inline]
+    pub(crate) fn prefetch_key(&self, id: u32) {
+        flott_runtime::prefetch(self.slots.as_ptr().wrapping_add(id as usize));
+    }
+
     /// The id of one of `keys`, and whether it is new.
     #[inline]
     pub fn insert_row(&mut self, keys: &Rows, row: usize) -> (u32, bool) {

@@ -81,13 +81,24 @@ impl<T: Content + ?Sized> Delimited<T> {
 
     /// About a buffer's worth of whole records with their delimiters, for [`Delimiter::split`].
     pub fn next_block(&mut self) -> Result<Option<&T>> {
+        let length = self.peek_block()?.map(|block| block.as_ref().len());
+        Ok(length.map(|length| self.text.take(length)))
+    }
+
+    /// Passes over the first `length` bytes, which are whole records, of what [`peek_block`](Self::peek_block) gave.
+    pub fn consume(&mut self, length: usize) {
+        self.text.consume(length);
+    }
+
+    /// What [`next_block`](Self::next_block) would give.
+    pub fn peek_block(&mut self) -> Result<Option<&T>> {
         let Some((_, first)) = self.buffer_record()? else { return Ok(None) };
         let text = self.text.text().as_ref();
         // No record in this stretch can be too long or start after the split's end.
         let owned = usize::try_from(self.last_start - self.position()).unwrap_or(usize::MAX);
         let safe = text.len().min(owned).min(first.saturating_add(self.max_record_bytes));
         let more = self.delimiter.whole_records(&text[first..safe.max(first)]);
-        Ok(Some(self.text.take(first + more)))
+        Ok(Some(&self.text.text()[0..first + more]))
     }
 
     /// Brings the whole of the next record into the window, and returns its length without and with its end.

@@ -5,7 +5,7 @@ use arrow::datatypes::Int64Type;
 
 use super::values::{WrittenField, field_of};
 use crate::fault::{Fault, Parsed};
-use crate::json::{Cursor, JsonRowReader, JsonTarget, OwnSpelling, Rules, Token};
+use crate::json::{Cursor, JsonRowReader, JsonTarget, Keys, OwnSpelling, Rules, Token};
 use crate::time::{Standard, parse_timestamp};
 use flott_table::types::{Field, Kind, timestamp_array};
 use flott_table::{ChangeBatch, RowKind};
@@ -66,6 +66,8 @@ pub(super) struct Changes {
     kinds: Vec<RowKind>,
     /// The text of the last message's schema.
     described_by: String,
+    /// The members of a Debezium message that matter.
+    envelope: Keys,
 }
 
 impl Changes {
@@ -83,6 +85,9 @@ impl Changes {
             metadata: metadata.map(|metadata| (metadata.clone(), metadata.target())).collect(),
             kinds: Vec::new(),
             described_by: String::new(),
+            envelope: Keys::new(
+                &["before", "after", "op"].map(|name| Field::new(name, Kind::Null.nullable())),
+            ),
         }
     }
 
@@ -138,6 +143,54 @@ impl Changes {
         self.reader.read_row(row, &mut self.physical, self.kinds.len())?;
         self.kinds.push(kind);
         Ok(())
+    }
+
+    /// Reads a Debezium message in one pass, if it is clean and has its members in Debezium's own order. Otherwise it
+    /// adds nothing, and leaves the message to the reader that finds `op` first and can say what is wrong.
+    pub(super) fn add_usual_debezium(&mut self, message: &mut Cursor<'_>) -> bool {
+        let first = self.rows();
+        let kinds = self.read_debezium_rows(message, first);
+        match (kinds, self.reader.take_tolerated()) {
+            (Some(kinds), None) => self.kinds.extend_from_slice(kinds),
+            _ => self.physical.column.clear_from(first),
+        }
+        self.rows() > first
+    }
+
+    fn read_debezium_rows(&mut self, message: &mut Cursor<'_>, first: usize) -> Option<&'static [RowKind]> {
+        let (mut has_row, mut wanted, mut previous, mut kinds) = ([false; 2], 0, 0, None);
+        message.expect_object().ok()?;
+        let mut more = message.enter(b'}').ok()?;
+        while more {
+            match self.envelope.read(message, &mut previous).ok()? {
+                None => message.skip().ok()?,
+                Some(member) if member < wanted => return None,
+                Some(side @ (0 | 1)) => {
+                    let row = first + usize::from(has_row[0]);
+                    match message.token().ok()? {
+                        Token::Null => {}
+                        Token::Object => {
+                            self.reader.read_row(message, &mut self.physical, row).ok()?;
+                            has_row[side] = true;
+                        }
+                        _ => return None,
+                    }
+                    wanted = side + 1;
+                }
+                Some(op) => {
+                    let Token::String(name) = message.token().ok()? else { return None };
+                    kinds = Some(match (name.text(&mut String::new()), has_row) {
+                        ("c" | "r", [false, true]) => &[RowKind::Insert][..],
+                        ("u", [true, true]) => &[RowKind::UpdateBefore, RowKind::UpdateAfter],
+                        ("d", [true, false]) => &[RowKind::Delete],
+                        _ => return None,
+                    });
+                    wanted = op + 1;
+                }
+            }
+            more = message.more(b'}').ok()?;
+        }
+        message.finish().ok().and(kinds)
     }
 
     /// Adds an update whose `old` row has only the columns that changed.

@@ -23,6 +23,7 @@ pub(super) enum Envelope {
 impl Envelope {
     pub(super) fn read(&self, message: Cursor<'_>, changes: &mut Changes) -> Parsed {
         match self {
+            Self::Debezium { with_schema: false } if changes.add_usual_debezium(&mut { message }) => Ok(()),
             Self::Debezium { with_schema: false } => read_debezium(members(message, DEBEZIUM)?, changes),
             Self::Debezium { with_schema: true } => {
                 let [payload, schema] = members(message, ["payload", "schema"])?;

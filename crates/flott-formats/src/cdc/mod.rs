@@ -154,9 +154,13 @@ struct ChangeDecoder {
 
 impl RecordDecoder for ChangeDecoder {
     fn decode(&mut self, record: &[u8]) -> Parsed<Option<Fault>> {
-        let mut message = Cursor::new(utf8(record)?);
+        self.decode_text(utf8(record)?, record.len())
+    }
+
+    fn decode_text(&mut self, text: &str, length: usize) -> Parsed<Option<Fault>> {
+        let mut message = Cursor::new(&text[..length]);
         // A tombstone is an empty message, which Kafka's tools print as `null`.
-        if message.peek().is_none() || record.trim_ascii() == b"null" {
+        if message.peek().is_none() || text[..length].trim_ascii() == "null" {
             return Ok(None);
         }
         self.changes.add_message(message, |changes| self.envelope.read(message, changes))

@@ -1,7 +1,7 @@
 //! JSON's syntax: a cursor that reads or skips one value after another.
 
 use crate::fault::{Fault, Parsed};
-use crate::scan::find;
+use crate::scan::find_far;
 
 /// The deepest nesting of arrays and objects that a record may have. It is Flink's limit too.
 pub(crate) const MAX_DEPTH: usize = 1000;
@@ -43,7 +43,9 @@ fn unescape(raw: &str, out: &mut String) {
     let unit = |text: &str| text.get(..4).and_then(|digits| u16::from_str_radix(digits, 16).ok());
     out.clear();
     let mut rest = raw;
-    while let Some((plain, escape)) = rest.split_once('\\') {
+    while let (plain, escape) = rest.split_at(find_far(rest.as_bytes(), 0, *b"\\"))
+        && let Some(escape) = escape.strip_prefix('\\')
+    {
         out.push_str(plain);
         rest = &escape[1..];
         out.push(match escape.as_bytes()[0] {
@@ -106,10 +108,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// The next byte that is not white space.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
             match self.byte() {
+                Some(next @ b'!'..) => return Some(next),
                 Some(b' ' | b'\t' | b'\n' | b'\r') => self.at += 1,
                 next => return next,
             }
@@ -125,7 +128,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn token(&mut self) -> Parsed<Token<'a>> {
         match self.peek() {
             Some(b'"') => self.string().map(Token::String),
@@ -150,22 +153,30 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads the string whose opening quote comes next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn string(&mut self) -> Parsed<Quoted<'a>> {
         let start = self.at + 1;
-        let mut has_escapes = false;
-        self.at = start;
+        self.at = find_far(self.text.as_bytes(), start, *b"\"\\");
+        if self.byte() != Some(b'"') {
+            return self.rest_of_string(start);
+        }
+        self.at += 1;
+        Ok(Quoted { raw: &self.text[start..self.at - 1], has_escapes: false })
+    }
+
+    /// Goes on from the first backslash.
+    #[inline(never)]
+    fn rest_of_string(&mut self, start: usize) -> Parsed<Quoted<'a>> {
         loop {
-            self.at = find(self.text.as_bytes(), self.at, *b"\"\\");
             match self.byte() {
                 Some(b'"') => break,
                 Some(_) => self.escape()?,
                 None => return Err(self.expected("a closing quote")),
             }
-            has_escapes = true;
+            self.at = find_far(self.text.as_bytes(), self.at, *b"\"\\");
         }
         self.at += 1;
-        Ok(Quoted { raw: &self.text[start..self.at - 1], has_escapes })
+        Ok(Quoted { raw: &self.text[start..self.at - 1], has_escapes: true })
     }
 
     fn escape(&mut self) -> Parsed {
@@ -185,8 +196,8 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    #[inline]
-    fn number(&mut self) -> Parsed<Token<'a>> {
+    #[inline(always)]
+    pub(super) fn number(&mut self) -> Parsed<Token<'a>> {
         let start = self.at;
         self.eat(b"-");
         if !self.eat(b"0") {
@@ -205,7 +216,7 @@ impl<'a> Cursor<'a> {
         Ok(if self.at == whole { Token::Integer(text) } else { Token::Real(text) })
     }
 
-    #[inline]
+    #[inline(always)]
     fn digits(&mut self) -> Parsed {
         let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
         self.at += count;
@@ -229,7 +240,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// After an element or a member: whether another follows before `closer`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn more(&mut self, closer: u8) -> Parsed<bool> {
         let more = match self.peek() {
             Some(b',') => true,
@@ -242,7 +253,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a member's name and its colon.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn key(&mut self) -> Parsed<Quoted<'a>> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("a name in double quotes"));
@@ -279,7 +290,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Checks the next value and moves past it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn skip(&mut self) -> Parsed {
         match self.token()? {
             Token::Array | Token::Object => self.skip_nested(),

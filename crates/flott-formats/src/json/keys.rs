@@ -13,7 +13,7 @@ const MAX_SPELLING_BYTES: usize = 256;
 
 /// Learns which member follows which. Records mostly repeat their order, and then a name costs one comparison.
 #[derive(Default)]
-pub(super) struct Keys {
+pub(crate) struct Keys {
     fields: HashMap<String, usize>,
     /// The first stands for the start of an object.
     spellings: Vec<Spelling>,
@@ -35,14 +35,14 @@ impl Spelling {
 }
 
 impl Keys {
-    pub(super) fn new(fields: &[Field]) -> Self {
+    pub(crate) fn new(fields: &[Field]) -> Self {
         let fields = fields.iter().enumerate().map(|(index, field)| (field.name.clone(), index)).collect();
         Self { fields, spellings: vec![Spelling::new(b"", None)], by_text: HashMap::new() }
     }
 
     /// Reads a member's name and returns its field. `previous` is zero at the start of an object.
     #[inline]
-    pub(super) fn read(&mut self, cursor: &mut Cursor<'_>, previous: &mut usize) -> Parsed<Option<usize>> {
+    pub(crate) fn read(&mut self, cursor: &mut Cursor<'_>, previous: &mut usize) -> Parsed<Option<usize>> {
         cursor.peek();
         let guess = self.spellings[*previous].successor;
         let spelling = &self.spellings[guess];

@@ -19,6 +19,7 @@ use flott_files::InputFile;
 use flott_runtime::{Error, Result};
 
 pub(super) use self::cursor::{Cursor, Token};
+pub(super) use self::keys::Keys;
 pub(super) use self::read::{JsonRowReader, JsonTarget, OwnSpelling, Rules};
 pub(super) use self::stream::Values;
 use self::template::Templates;
@@ -120,11 +121,16 @@ impl JsonDecoder {
 
 impl RecordDecoder for JsonDecoder {
     fn decode(&mut self, record: &[u8]) -> Parsed<Option<Fault>> {
-        let (before, text) = (self.rows, utf8(record)?);
-        if self.templates.read(text, &mut self.reader, &mut self.target, before) {
+        self.decode_text(utf8(record)?, record.len())
+    }
+
+    fn decode_text(&mut self, text: &str, length: usize) -> Parsed<Option<Fault>> {
+        let before = self.rows;
+        if self.templates.read((text, length), &mut self.reader, &mut self.target, before) {
             self.rows += 1;
             return Ok(None);
         }
+        let text = &text[..length];
         let outcome = self.read_record(text);
         let tolerated = self.reader.take_tolerated();
         let Err(fault) = outcome else {
@@ -138,7 +144,7 @@ impl RecordDecoder for JsonDecoder {
             self.rows = before;
         }
         self.target.column.clear_from(self.rows);
-        Err(match record.trim_ascii() {
+        Err(match text.as_bytes().trim_ascii() {
             b"{" | b"[" | b"[{" => {
                 fault.with_hint("for values that span lines, set 'json.multi-line' = 'true'")
             }

@@ -9,6 +9,7 @@ use crate::column::Column;
 use crate::fault::{Fault, FaultKind, Parsed};
 use crate::locale::Locale;
 use crate::scalar::{self, Grammar};
+use crate::scan::leading_integer;
 use crate::time::Standard;
 use flott_table::TableOptions;
 use flott_table::types::{Field, Kind};
@@ -109,7 +110,7 @@ impl JsonRowReader {
     }
 
     /// Reads the value of a field that lies at `path` in nested rows.
-    #[inline]
+    #[inline(never)]
     pub(super) fn read_field(
         &mut self,
         cursor: &mut Cursor<'_>,
@@ -183,8 +184,35 @@ impl JsonRowReader {
         Ok(())
     }
 
-    #[inline]
+    /// Takes a short way for the commonest values, which no rule bends.
+    #[inline(always)]
     fn value(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        column: &mut Column,
+        shape: &mut JsonShape,
+        row: usize,
+    ) -> Parsed {
+        let greatest = match (&column.kind, &shape.own_spelling) {
+            (Kind::VarChar(_), None) if cursor.peek() == Some(b'"') => {
+                column.set_text(row, cursor.string()?.text(&mut self.scratch));
+                return Ok(());
+            }
+            (Kind::Int, None) => i32::MAX.into(),
+            (Kind::BigInt, None) => i64::MAX,
+            _ => return self.any_value(cursor, column, shape, row),
+        };
+        let Some((value, length)) =
+            leading_integer(cursor.rest()).filter(|(value, _)| value.abs() <= greatest)
+        else {
+            return self.any_value(cursor, column, shape, row);
+        };
+        column.set_integer(row, value);
+        cursor.advance(length);
+        Ok(())
+    }
+
+    fn any_value(
         &mut self,
         cursor: &mut Cursor<'_>,
         column: &mut Column,

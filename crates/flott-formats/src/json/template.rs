@@ -9,12 +9,15 @@ use super::cursor::{Cursor, Token};
 use super::literal::Literal;
 use super::read::{JsonRowReader, JsonTarget};
 use crate::fault::{Fault, Parsed};
+use crate::locale::Locale;
+use crate::scalar::{self, Grammar};
 use crate::scan::leading_integer;
 use flott_table::types::{Field, Kind};
 
 const MAX_STEPS: usize = 2048;
 const MAX_ALTERNATIVES: usize = 8;
 const MAX_TEXT_BYTES: usize = 1024;
+const LOOK_AHEAD: usize = 40;
 
 /// A miss costs as much as this many hits save.
 const MISS_COST: u32 = 4;
@@ -30,7 +33,7 @@ struct TemplateStep {
     /// The nested rows that start in the text.
     rows: Vec<Path>,
     value: TemplateSlot,
-    /// The steps that have followed it.
+    /// The steps that have followed it, the latest first.
     next: SmallVec<[usize; 2]>,
 }
 
@@ -42,6 +45,10 @@ enum TemplateSlot {
     /// Of an integer field, with its greatest value.
     Integer(Path, i64),
     Text(Path),
+    /// Of a date or a time, which is written as a string.
+    Moment(Path),
+    /// Of a floating-point or decimal field.
+    Fraction(Path),
     Other(Path),
 }
 
@@ -57,11 +64,11 @@ impl Templates {
         Self { steps: vec![TemplateStep::new("", Vec::new(), TemplateSlot::End)], debt: 0, pause: 0 }
     }
 
-    /// Reads a record as one row. If this gives `false`, nothing is written.
+    /// Reads the first `length` bytes of `text` as one row. If this gives `false`, nothing is written.
     #[inline]
     pub(super) fn read(
         &mut self,
-        record: &str,
+        (text, length): (&str, usize),
         reader: &mut JsonRowReader,
         target: &mut JsonTarget,
         row: usize,
@@ -70,7 +77,9 @@ impl Templates {
             self.pause -= 1;
             return false;
         }
-        let followed = self.follow(Cursor::new(record), reader, target, row).is_some();
+        // With room to look ahead, the last values are read as quickly as the first. A walk that runs on ends wrong.
+        let text = &text[..text.floor_char_boundary(length + LOOK_AHEAD)];
+        let followed = self.follow(Cursor::new(text), reader, target, row) == Some(text.len() - length);
         if reader.take_tolerated().is_none() && followed {
             self.debt = self.debt.saturating_sub(1);
             return true;
@@ -83,40 +92,73 @@ impl Templates {
         false
     }
 
+    /// Gives the number of bytes that are left where the record ends.
     #[inline]
     fn follow(
-        &self,
+        &mut self,
         mut at: Cursor<'_>,
         reader: &mut JsonRowReader,
         target: &mut JsonTarget,
         row: usize,
-    ) -> Option<()> {
+    ) -> Option<usize> {
+        let (grammar, is_plain) =
+            (Grammar::Json(reader.rules.standard), reader.rules.locale == Locale::default());
         target.column.open_row(row);
-        let mut step = &self.steps[0];
+        let mut last = 0;
         loop {
-            step =
-                step.next.iter().map(|&next| &self.steps[next]).find(|next| next.text.starts(at.rest()))?;
+            let likeliest = *self.steps[last].next.first()?;
+            last = match self.steps[likeliest].text.starts(at.rest()) {
+                true => likeliest,
+                false => self.turn(last, at.rest())?,
+            };
+            let step = &self.steps[last];
             at.advance(step.text.text().len());
             step.rows.iter().for_each(|path| target.column.nested(path).open_row(row));
-            match &step.value {
-                TemplateSlot::End => return at.rest().is_empty().then_some(()),
-                TemplateSlot::Unknown(depth) => at.at_depth(*depth).skip().ok()?,
+            let first = at.rest().first();
+            let path = match &step.value {
+                TemplateSlot::End => return Some(at.rest().len()),
+                TemplateSlot::Unknown(depth) => {
+                    at.at_depth(*depth).skip().ok()?;
+                    continue;
+                }
                 TemplateSlot::Integer(path, greatest) => match leading_integer(at.rest()) {
                     Some((value, length)) if value.abs() <= *greatest => {
                         target.column.nested(path).set_integer(row, value);
                         at.advance(length);
+                        continue;
                     }
-                    _ => reader.read_field(&mut at, target, path, row).ok()?,
+                    _ => path,
                 },
-                TemplateSlot::Text(path) if at.rest().first() == Some(&b'"') => {
+                TemplateSlot::Text(path) if first == Some(&b'"') => {
                     let text = at.string().ok()?;
                     target.column.nested(path).set_text(row, text.text(&mut reader.scratch));
+                    continue;
                 }
-                TemplateSlot::Text(path) | TemplateSlot::Other(path) => {
-                    reader.read_field(&mut at, target, path, row).ok()?
+                TemplateSlot::Moment(path) if is_plain && first == Some(&b'"') => {
+                    let text = at.string().ok()?.text(&mut reader.scratch);
+                    scalar::convert(target.column.nested(path), row, text, grammar)?;
+                    continue;
                 }
-            }
+                TemplateSlot::Fraction(path) if matches!(first, Some(b'-' | b'0'..=b'9')) => {
+                    let (Token::Integer(text) | Token::Real(text)) = at.number().ok()? else { return None };
+                    scalar::convert(target.column.nested(path), row, text, grammar)?;
+                    continue;
+                }
+                TemplateSlot::Text(path)
+                | TemplateSlot::Moment(path)
+                | TemplateSlot::Fraction(path)
+                | TemplateSlot::Other(path) => path,
+            };
+            reader.read_field(&mut at, target, path, row).ok()?;
         }
+    }
+
+    /// The step after `last` that `rest` starts with, if that is not the likeliest. It is from now on.
+    #[inline(never)]
+    fn turn(&mut self, last: usize, rest: &[u8]) -> Option<usize> {
+        let place = self.steps[last].next.iter().position(|&next| self.steps[next].text.starts(rest))?;
+        self.steps[last].next.swap(0, place);
+        Some(self.steps[last].next[0])
     }
 
     /// Takes note of a record that the full reader found to be one clean object.
@@ -189,6 +231,10 @@ impl Survey<'_> {
                 Kind::Int => self.value(value, TemplateSlot::Integer(path, i32::MAX.into())),
                 Kind::BigInt => self.value(value, TemplateSlot::Integer(path, i64::MAX)),
                 Kind::Char(_) | Kind::VarChar(_) => self.value(value, TemplateSlot::Text(path)),
+                Kind::Float | Kind::Double | Kind::Decimal(..) => {
+                    self.value(value, TemplateSlot::Fraction(path))
+                }
+                kind if kind.is_datetime() => self.value(value, TemplateSlot::Moment(path)),
                 _ => self.value(value, TemplateSlot::Other(path)),
             }
         })

@@ -10,11 +10,10 @@ mod queue;
 mod single;
 mod sorted;
 mod time_list;
+mod timers;
 mod unique_keys;
 mod unsorted;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 pub(super) use arena::{RowArena, heap_size, set_at};
@@ -35,6 +34,7 @@ pub(super) use queue::TimeQueue;
 pub(super) use single::SingleValue;
 pub(super) use sorted::SortedIds;
 pub(super) use time_list::TimeList;
+pub(super) use timers::Timers;
 pub(super) use unsorted::UnsortedRows;
 
 use super::{StreamProperties, emit};
@@ -167,37 +167,6 @@ impl TimeColumn {
             return Err(Error::bad_input(format_args!("the event time `{}` is NULL", self.name)));
         }
         Ok(times.values().to_vec())
-    }
-}
-
-/// Things to do when a time has come, in a binary heap by time and then by `T`.
-///
-/// A timer is never cancelled and equal ones are not merged, so whoever pops one must check that it still applies. An
-/// id in it may have passed to another key since. Setting and popping take logarithmic time, and a timer that holds an
-/// id takes 16 bytes. The heap is not in checkpoints: its owner sets the timers again when it reads a key back.
-pub(super) struct Timers<T>(BinaryHeap<Reverse<(i64, T)>>);
-
-impl<T: Ord> Timers<T> {
-    pub(super) fn new() -> Self {
-        Self(BinaryHeap::new())
-    }
-
-    pub(super) fn set(&mut self, time: i64, what: T) {
-        self.0.push(Reverse((time, what)));
-    }
-
-    pub(super) fn next(&self) -> Option<i64> {
-        self.0.peek().map(|Reverse((time, _))| *time)
-    }
-
-    /// Takes the earliest, unless it is after `time`.
-    pub(super) fn pop_until(&mut self, time: i64) -> Option<(i64, T)> {
-        self.next().filter(|&next| next <= time)?;
-        self.0.pop().map(|Reverse(timer)| timer)
-    }
-
-    pub(super) fn size(&self) -> usize {
-        self.0.capacity() * size_of::<(i64, T)>()
     }
 }
 

@@ -1,14 +1,13 @@
 //! Rows that wait for the watermark.
 //!
-//! Rows are encoded into a [`RowArena`], and one heap for all keys orders them by time and then by arrival. Rows of one
+//! Rows are encoded into a [`RowArena`], and one [`Timers`] for all keys orders them by time and then by arrival. Rows of one
 //! time leave in one batch, however many they are; only `pop_net_until`, which goes by arrival, may part them. A row
-//! costs a logarithmic push and pop, and 36 bytes beside its own.
+//! costs at most a logarithmic push and pop, and 36 bytes beside its own.
 //!
 //! On disk a row is its kind and its bytes, by time, its key's hash and its number of arrival. A checkpoint writes the
 //! rows that came since the last, and decodes them to find their keys. Rows that have left are deleted by their times.
 //! When memory is short all rows leave it, and each pop then merges those on disk with those that came since.
 
-use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
 use flott_plan::rows::{damaged, put, put_bytes, take};
@@ -65,13 +64,13 @@ impl TimeQueue {
     /// Writes the rows that the table lacks, for a snapshot.
     pub(crate) fn store_changes(&mut self) -> Result<()> {
         if self.on_disk.is_none() {
-            self.table.note_keys(self.order.0.len());
+            self.table.note_keys(self.order.len());
         }
         self.write_new_rows()
     }
 
     fn write_new_rows(&mut self) -> Result<()> {
-        let waiting = self.order.0.iter().map(|Reverse(entry)| *entry);
+        let waiting = self.order.iter().copied();
         let mut new = waiting.filter(|&(_, (arrival, ..))| arrival >= self.written).collect_vec();
         new.sort_unstable();
         let (mut store, mut value) = (self.table.store(), Vec::new());

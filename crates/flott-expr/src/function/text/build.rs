@@ -4,6 +4,7 @@ use arrow::array::Array;
 use arrow::compute::interleave;
 use flott_runtime::Error;
 use flott_table::types::{Kind, MAX_LENGTH, Type};
+use memchr::memmem::Finder;
 
 use super::rewriting;
 use crate::Result;
@@ -84,14 +85,31 @@ fn concat_with_separator(mut call: Call) -> Result<Expr> {
 
 fn change_case(call: Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Result<Expr> {
     rewriting(call, same_type, move |text, out| {
-        if text.is_ascii() {
-            out.push_str(text);
-            ascii(out);
-        } else {
-            *out = unicode(text);
-        }
+        write_in_case(text, ascii, unicode, out);
         Some(())
     })
+}
+
+/// Unicode's tables are slow, so only the runs of other characters than ASCII's go through them.
+fn write_in_case(text: &str, ascii: fn(&mut str), unicode: fn(&str) -> String, out: &mut String) {
+    let mut rest = text;
+    loop {
+        let whole_chunks =
+            rest.as_bytes().as_chunks::<16>().0.iter().take_while(|chunk| chunk.is_ascii()).count();
+        let plain = 16 * whole_chunks + rest.bytes().skip(16 * whole_chunks).take_while(u8::is_ascii).count();
+        out.push_str(&rest[..plain]);
+        if plain == rest.len() {
+            return ascii(out);
+        }
+        let end = plain + rest.bytes().skip(plain).take_while(|byte| !byte.is_ascii()).count();
+        // Its lower case depends on the letters around it.
+        if rest[plain..end].contains('Σ') {
+            *out = unicode(text);
+            return;
+        }
+        out.push_str(&unicode(&rest[plain..end]));
+        rest = &rest[end..];
+    }
 }
 
 /// A word is a run of ASCII letters and digits.
@@ -150,8 +168,20 @@ fn replace(mut call: Call) -> Result<Expr> {
     call.expect(&[Param::Text; 3], &[])?;
     call.strict(Kind::STRING, |args| {
         let (texts, old, new) = (args.strings(0), args.strings(1), args.strings(2));
+        let mut finder = Finder::new("");
         args.strict().text(|row, out| {
-            out.extend(itertools::intersperse(texts.at(row).split(old.at(row)), new.at(row)));
+            let (text, old, new, mut copied) = (texts.at(row), old.at(row), new.at(row), 0);
+            if old.is_empty() {
+                out.extend(itertools::intersperse(text.split(old), new));
+                return Some(());
+            } else if finder.needle() != old.as_bytes() {
+                finder = Finder::new(old);
+            }
+            for start in finder.find_iter(text.as_bytes()) {
+                out.extend([&text[copied..start], new]);
+                copied = start + old.len();
+            }
+            out.push_str(&text[copied..]);
             Some(())
         })
     })
@@ -216,4 +246,20 @@ fn element(mut call: Call) -> Result<Expr> {
         let sources: Vec<&dyn Array> = choices.iter().map(|choice| choice.array.as_ref()).collect();
         interleave(&sources, &(0..args.rows).map(pick).collect::<Vec<_>>()).map_err(Error::internal)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn cases_agree_with_the_standard_library() {
+        let (mut random, pieces) =
+            (fastrand::Rng::with_seed(1), ["a", "Z", " ", "É", "ß", "İ", "Σ", "ǅ", "The Quick Brown Fox"]);
+        for _ in 0..2000 {
+            let text: String = (0..random.usize(..8)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let [mut lower, mut upper] = Default::default();
+            super::write_in_case(&text, str::make_ascii_lowercase, str::to_lowercase, &mut lower);
+            super::write_in_case(&text, str::make_ascii_uppercase, str::to_uppercase, &mut upper);
+            assert_eq!([lower, upper], [text.to_lowercase(), text.to_uppercase()]);
+        }
+    }
 }
