@@ -86,9 +86,7 @@ impl Store for Local {
 
     fn put_if_absent(&self, location: &Location, chunks: &[Bytes]) -> Result<bool> {
         let folder = parent(path(location));
-        // A sink knows what a kill has left of its hidden files by the ends of their names.
-        let ending = Some(location.name()).filter(|name| name.starts_with('.')).unwrap_or_default();
-        let draft = Location::Local(folder.join(format!(".{}{ending}", uuid::Uuid::new_v4())));
+        let draft = super::draft_of(location);
         let mut file = self.create(&draft)?;
         let linked =
             chunks.iter().try_for_each(|chunk| file.write(chunk)).and_then(|()| file.finish()).and_then(

@@ -72,6 +72,12 @@ pub fn is_compressed(name: &str) -> bool {
     crate::compression::Compression::of(name).is_some()
 }
 
+/// A new, hidden name beside `location`. A sink knows what a kill has left of its hidden files by the ends of their names.
+fn draft_of(location: &Location) -> Location {
+    let ending = Some(location.name()).filter(|name| name.starts_with('.')).unwrap_or_default();
+    location.parent().unwrap_or_else(|| location.clone()).join(&format!(".{}{ending}", uuid::Uuid::new_v4()))
+}
+
 /// A file being written. Dropping it unfinished may leave a part of it behind.
 pub trait OutputFile: Send {
     /// Appends bytes.

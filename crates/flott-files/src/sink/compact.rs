@@ -83,8 +83,23 @@ impl<F: PartFormat> SharedSink<F> {
     }
 
     fn has_published(&self, folder: &Location, first: &PendingFile) -> Result<bool> {
-        let (id, names) = (first.commit_id(), self.file_system.names(&folder.join(&first.bucket))?);
-        Ok(names.iter().any(|name| !name.starts_with('.') && name.contains(&id)))
+        Ok(!self.published(folder, first)?.is_empty())
+    }
+
+    /// The names of the commit's files in its first bucket.
+    fn published(&self, folder: &Location, first: &PendingFile) -> Result<Vec<String>> {
+        let (id, mut names) = (first.commit_id(), self.file_system.names(&folder.join(&first.bucket))?);
+        names.retain(|name| !name.starts_with('.') && name.contains(&id));
+        Ok(names)
+    }
+
+    /// Some mounts have no hard links, and so could never take a plan.
+    pub(super) fn check_can_plan(&self, owner: &str) -> Result<()> {
+        let probe = self.folder.join(&format!(".{}{}", Uuid::new_v4(), draft_ending(owner)));
+        let made = self.file_system.put_if_absent(&probe, &[]).and_then(|_| self.file_system.delete(&probe));
+        made.map_err(|cause| {
+            flott_runtime::Error::from(cause).context("'auto-compaction' needs hard links in its folder")
+        })
     }
 
     fn read_plan(&self, location: &Location) -> Result<Option<Vec<PlannedFile>>> {
@@ -110,7 +125,15 @@ impl<F: PartFormat> RollingSink<F> {
             let mut bytes = Vec::new();
             codec::encode(&plan, &mut bytes)?;
             if file_system.put_if_absent(&location, &bytes)? {
-                return self.carry_out(folder, &location, plan);
+                // The name may have been free because another job has just carried out its own plan.
+                let is_own = |name: &String| plan.iter().any(|file| file.name == *name);
+                let is_late = file_system.status(&folder.join(&first.draft))?.is_none()
+                    && !self.shared.published(folder, first)?.iter().all(is_own);
+                return if is_late {
+                    Ok(file_system.delete(&location)?)
+                } else {
+                    self.carry_out(folder, &location, plan)
+                };
             }
         }
     }
@@ -124,7 +147,8 @@ impl<F: PartFormat> RollingSink<F> {
         })?;
         let mut found = std::mem::take(&mut *lock(&found));
         if found.iter().any(|(_, status)| status.is_none()) && self.shared.has_published(folder, first)? {
-            return Ok(None);
+            // Another job may be in the midst of its plan.
+            return self.shared.read_plan(&first.plan_in(folder));
         }
         // A writer's names differ only in a count.
         found.sort_by_key(|&(file, _)| (file.name.len(), &file.name));

@@ -201,6 +201,9 @@ impl<F: PartFormat> Sink for RollingSink<F> {
     fn writer(&self, identity: &SinkIdentity, task: &Task) -> Result<RollingWriter<F>> {
         let SharedSink { file_system, folder, .. } = &*self.shared;
         file_system.store(folder)?.create_folder(folder)?;
+        if self.shared.format.compaction().is_some() && !folder.is_remote() {
+            self.shared.check_can_plan(&identity.owner)?;
+        }
         if !identity.resumable {
             let mut claim = lock(&self.claim);
             if claim.is_none() {

@@ -27,6 +27,7 @@ use crate::conform::conform;
 
 /// Of all lists or maps in a batch. A few damaged bytes could otherwise ask for any amount of memory.
 const MAX_ELEMENTS: usize = 1 << 27;
+const MAX_DICTIONARY: usize = 1 << 25;
 
 pub(super) struct ColumnReader {
     name: String,
@@ -99,6 +100,9 @@ impl Values {
                     |bytes| Strings { bytes, lengths: lengths(), is_text, is_padded: stored == Stored::Char };
                 match streams.dictionary_size(column) {
                     None => Self::Strings(strings(data)),
+                    Some(size) if size > MAX_DICTIONARY => {
+                        return Err(format!("a dictionary has more than {MAX_DICTIONARY} entries"));
+                    }
                     Some(size) => {
                         let entries = strings(streams.stream(column, DictionaryData)).read(size, None)?;
                         Self::Dictionary(entries, streams.integers(column, Data, false))

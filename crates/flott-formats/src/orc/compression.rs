@@ -70,7 +70,7 @@ impl Compression {
 
     /// The whole content of a footer.
     pub(super) fn unpack(self, mut stored: Bytes) -> Decoded<Vec<u8>> {
-        const MAX_BYTES: usize = 256 << 20;
+        const MAX_BYTES: usize = 16 << 20;
         let mut content = Vec::new();
         while !stored.is_empty() {
             content.extend_from_slice(&self.take_chunk(&mut stored)?);

@@ -4,9 +4,9 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::{filter, is_not_null};
 use flott_runtime::{Error, Result};
 use flott_table::types::{Kind, MAX_LENGTH, Timestamp, map_entries, natives};
-use orc_rust::proto::Type;
 use orc_rust::proto::stream::Kind as StreamKind;
 use orc_rust::proto::r#type::Kind as Stored;
+use orc_rust::proto::{BinaryStatistics, ColumnStatistics, StringStatistics, Type};
 
 use super::compression::Compression;
 use super::time;
@@ -61,6 +61,16 @@ pub(super) struct ColumnWriter {
     /// Lengths, scales or nanoseconds.
     second: StreamWriter,
     children: Vec<ColumnWriter>,
+    /// Over the whole file.
+    totals: ColumnTotals,
+}
+
+#[derive(Default)]
+struct ColumnTotals {
+    values: u64,
+    nulls: u64,
+    /// Of strings.
+    bytes: i64,
 }
 
 impl ColumnWriter {
@@ -81,8 +91,8 @@ impl ColumnWriter {
             children.push(Self::new(&ty.kind, compression, types));
         }
         let (data, second) = (StreamWriter::new(compression), StreamWriter::new(compression));
-        let (present, booleans) = Default::default();
-        Self { kind: kind.clone(), present, has_null: false, booleans, data, second, children }
+        let (present, booleans, totals) = Default::default();
+        Self { kind: kind.clone(), present, has_null: false, booleans, data, second, children, totals }
     }
 
     pub(super) fn write_fields(&mut self, fields: &[ArrayRef]) -> Result<()> {
@@ -92,6 +102,8 @@ impl ColumnWriter {
     fn write(&mut self, array: &ArrayRef) -> Result<()> {
         let valid = is_not_null(array).map_err(Error::internal)?;
         self.present.extend(valid.values().iter());
+        self.totals.values += valid.true_count() as u64;
+        self.totals.nulls += valid.false_count() as u64;
         if array.null_count() == 0 {
             self.write_values(array)?;
         } else {
@@ -154,6 +166,7 @@ impl ColumnWriter {
                     None => array.as_binary_view().bytes_iter().collect(),
                 };
                 values.iter().for_each(|value| data.extend_from_slice(value));
+                self.totals.bytes += values.iter().map(|value| value.len() as i64).sum::<i64>();
                 put_integers(values.iter().map(|value| value.len() as i64), false, second);
             }
         }
@@ -164,6 +177,22 @@ impl ColumnWriter {
         let streams = [&self.data, &self.second].map(|stream| stream.content.len() + stream.stored.len());
         let own = streams[0] + streams[1] + self.present.bytes.len() + self.booleans.bytes.len();
         own + self.children.iter().map(Self::pending_bytes).sum::<usize>()
+    }
+
+    /// Adds the counts of this column, and then those of each within it. Hive plans its splits by them.
+    pub(super) fn add_statistics(&self, columns: &mut Vec<ColumnStatistics>) {
+        let ColumnTotals { values, nulls, bytes } = self.totals;
+        columns.push(ColumnStatistics {
+            number_of_values: Some(values),
+            has_null: Some(nulls > 0),
+            string_statistics: self
+                .kind
+                .is_string()
+                .then(|| StringStatistics { sum: Some(bytes), ..Default::default() }),
+            binary_statistics: self.kind.is_binary().then_some(BinaryStatistics { sum: Some(bytes) }),
+            ..ColumnStatistics::default()
+        });
+        self.children.iter().for_each(|child| child.add_statistics(columns));
     }
 
     /// Ends the stripe. Adds the streams of this column, and then those of each column within it.

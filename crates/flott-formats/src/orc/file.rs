@@ -38,6 +38,8 @@ pub struct OrcFile {
 pub struct OrcStripe {
     /// Where its indexes and its data lie.
     pub bytes: Range<u64>,
+    /// The length of its data.
+    pub data_bytes: u64,
     /// How many rows it has.
     pub rows: u64,
     pub(super) footer_end: u64,
@@ -224,8 +226,12 @@ fn stripes_of(footer: &Footer, end: u64) -> Option<Vec<OrcStripe>> {
         let footer_end = data_end.checked_add(stripe.footer_length())?;
         rows = rows.checked_add(stripe.number_of_rows())?;
         let follows = std::mem::replace(&mut last_end, footer_end) <= stripe.offset();
-        let checked =
-            OrcStripe { bytes: stripe.offset()..data_end, rows: stripe.number_of_rows(), footer_end };
+        let checked = OrcStripe {
+            bytes: stripe.offset()..data_end,
+            data_bytes: stripe.data_length(),
+            rows: stripe.number_of_rows(),
+            footer_end,
+        };
         (follows && footer_end <= end).then_some(checked)
     };
     let stripes = footer.stripes.iter().map(stripe).collect::<Option<_>>()?;

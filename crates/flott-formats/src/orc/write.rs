@@ -1,4 +1,4 @@
-//! Writing an ORC file. It has no statistics and no indexes, so readers pass over none of its rows.
+//! Writing an ORC file. It has counts, but no bounds and no indexes, so readers pass over none of its rows.
 
 use flott_runtime::Result;
 use flott_table::ChangeBatch;
@@ -118,6 +118,8 @@ impl FileEncoder for OrcEncoder {
         self.footer.content_length = Some(self.written_bytes);
         self.footer.number_of_rows =
             Some(self.footer.stripes.iter().map(StripeInformation::number_of_rows).sum());
+        self.root.add_statistics(&mut self.footer.statistics);
+        self.footer.statistics[0].number_of_values = self.footer.number_of_rows;
         let footer = self.footer.encode_to_vec();
         let postscript = PostScript {
             footer_length: Some(self.put_message(&footer, out)),

@@ -33,7 +33,7 @@ struct ConfluentProtobuf {
     schema: Schema,
     subject: Subject,
     options: ProtobufOptions,
-    /// Which of the declared schema's messages a sink writes.
+    /// Which of the declared schema's messages a sink writes, and the only one that a source takes.
     message_name: Option<String>,
 }
 
@@ -57,11 +57,7 @@ pub(crate) fn create(options: &TableOptions, prefix: &str, schema: &Schema) -> R
 impl ConfluentProtobuf {
     fn writer(&self, schema: RegisteredSchema) -> Result<Prepared> {
         let file = RegisteredFile::new(&schema).map_err(|fault| self.bad_schema(fault))?;
-        let is_meant = |message: &MessageDescriptor| {
-            self.message_name
-                .as_deref()
-                .is_none_or(|name| name == message.full_name() || name == message.name())
-        };
+        let is_meant = |message| is_called(message, self.message_name.as_deref());
         let Some((indexes, message)) = file.messages.iter().find(|(_, message)| is_meant(message)) else {
             let name = self.message_name.as_deref().unwrap_or_default();
             return Err(self.bad_schema(Fault::syntax(format_args!("it has no message {name}"))));
@@ -91,6 +87,7 @@ impl Codec for ConfluentProtobuf {
         Ok(Box::new(ConfluentProtobufDecoder {
             rules: ReadRules::of_registry(self.options.read_defaults),
             versions: self.subject.versions(SchemaType::Protobuf),
+            message_name: self.message_name.clone(),
             indexes: Vec::new(),
             rows: ProtobufRows::new(&fields),
             fields,
@@ -123,6 +120,13 @@ impl Codec for ConfluentProtobuf {
     fn instead_for_files(&self) -> Option<&'static str> {
         Some("avro")
     }
+}
+
+fn is_called(message: &MessageDescriptor, name: Option<&str>) -> bool {
+    let is_end = |name| {
+        message.full_name().strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    };
+    name.is_none_or(is_end)
 }
 
 /// A registry's `.proto` file.
@@ -167,6 +171,7 @@ struct ConfluentProtobufDecoder {
     fields: Schema,
     rules: ReadRules,
     versions: Versions<FileReaders>,
+    message_name: Option<String>,
     /// Those of the last message.
     indexes: Vec<i64>,
     rows: ProtobufRows,
@@ -203,6 +208,12 @@ impl RecordDecoder for ConfluentProtobufDecoder {
             None => {
                 let (_, message) =
                     file.messages.iter().find(|it| it.0 == self.indexes).ok_or_else(unknown)?;
+                if !is_called(message, self.message_name.as_deref()) {
+                    let name = message.full_name();
+                    return Err(Fault::syntax(format_args!(
+                        "the message is a {name}, and 'message-name' names another"
+                    )));
+                }
                 let reader = MessageReader::new(message, &self.fields, self.rules)
                     .map_err(|fault| fault.with_hint(format_args!("the message has schema {id}")))?;
                 readers.push((self.indexes.clone(), reader));

@@ -54,7 +54,7 @@ struct FieldWriter {
     column: usize,
     step: WriteStep,
     is_required: bool,
-    /// The columns of its `oneof`, its own too, in their order.
+    /// The positions of the fields of its `oneof`, its own too.
     oneof: Vec<usize>,
 }
 
@@ -104,8 +104,7 @@ impl MessageWriter {
             let step = WriteStep::new(&field, &column.ty.kind, null_string)
                 .map_err(|fault| fault.in_column(&column.name))?;
             let oneof = field.containing_oneof();
-            let mut oneof: Vec<_> = oneof.iter().flat_map(|it| it.fields()).filter_map(column_of).collect();
-            oneof.sort_unstable();
+            let oneof = oneof.iter().flat_map(|it| it.fields()).filter_map(column_of).collect();
             let (name, is_required) = (column.name.clone(), field.is_required());
             fields.push((field.number(), FieldWriter { name, column: position, step, is_required, oneof }));
         }
@@ -116,6 +115,10 @@ impl MessageWriter {
             )));
         }
         fields.sort_by_key(|(number, _)| *number);
+        let order: Vec<_> = fields.iter().map(|(_, field)| field.column).collect();
+        for member in fields.iter_mut().flat_map(|(_, field)| &mut field.oneof) {
+            *member = order.iter().position(|column| column == member).unwrap_or_default();
+        }
         Ok(Self(fields.into_iter().map(|(_, field)| field).collect()))
     }
 
@@ -127,7 +130,9 @@ impl MessageWriter {
                     Err(Fault::syntax("a required Protobuf field cannot be NULL"))
                 }
                 Cell::Null => Ok(()),
-                _ if field.oneof.len() > 1 && chosen(&field.oneof, columns, row) != Some(field.column) => {
+                _ if field.oneof.len() > 1
+                    && self.chosen(&field.oneof, columns, row) != Some(field.column) =>
+                {
                     Ok(())
                 }
                 cell => field.step.write(out, cell, row),
@@ -136,17 +141,17 @@ impl MessageWriter {
         }
         Ok(())
     }
-}
 
-/// Which column of a `oneof` is written: the last that has a value, as in Flink. But proto3's absent members are read as
-/// zeros, so a zero does not displace another value.
-fn chosen(oneof: &[usize], columns: &[Cells<'_>], row: usize) -> Option<usize> {
-    let rank = |&column: &usize| match columns[column].get(row) {
-        Cell::Null => 0,
-        cell if is_zero(&cell) => 1,
-        _ => 2,
-    };
-    oneof.iter().copied().max_by_key(rank)
+    /// Which column of a `oneof` is written: the last that has a value, as in Flink. But proto3's absent members are read
+    /// as zeros, so a zero does not displace another value.
+    fn chosen(&self, oneof: &[usize], columns: &[Cells<'_>], row: usize) -> Option<usize> {
+        let rank = |field: &&FieldWriter| match (&field.step, columns[field.column].get(row)) {
+            (_, Cell::Null) => (0, field.column),
+            (WriteStep::Single(value, _), cell) if value.is_zero(&cell) => (1, field.column),
+            _ => (2, field.column),
+        };
+        oneof.iter().map(|&member| &self.0[member]).max_by_key(rank).map(|field| field.column)
+    }
 }
 
 fn is_zero(cell: &Cell<'_>) -> bool {

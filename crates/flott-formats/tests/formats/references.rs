@@ -66,6 +66,16 @@ fn message_indexes_count_the_messages_that_the_text_declares() {
     let options = [("schema", &*declared), ("message-name", "B.E")];
     let nested = table(&registry, "protobuf-confluent", "n INT", &options).unwrap();
     assert_eq!(nested.insert(json!([5])).unwrap(), framed(1, "0402041805"));
+    assert_eq!(nested.values(&[framed(1, "0402041805")]).unwrap(), json!([[5]]));
+    assert_fails(nested.values(&[framed(1, "000801")]), &["is a A", "'message-name'"]);
+}
+
+#[test]
+fn an_enums_default_does_not_displace_another_member_of_its_oneof() {
+    let text = "syntax = \"proto3\"; enum State { UNKNOWN = 0; } message A { oneof one { State b = 2; string a = 1; } }";
+    let registry = MockRegistry::start([proto("s", text, &[])]);
+    let either = table(&registry, "protobuf-confluent", "a STRING, b STRING", &[("schema", text)]).unwrap();
+    assert!(either.insert(json!(["x", "UNKNOWN"])).unwrap().ends_with("000a0178"));
 }
 
 #[test]

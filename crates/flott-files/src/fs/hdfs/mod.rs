@@ -127,8 +127,7 @@ impl Store for Hdfs {
     }
 
     fn put_if_absent(&self, location: &Location, chunks: &[Bytes]) -> Result<bool> {
-        let draft =
-            location.parent().unwrap_or_else(|| location.clone()).join(&format!(".{}", uuid::Uuid::new_v4()));
+        let draft = super::draft_of(location);
         let mut file = self.create(&draft)?;
         let renamed = chunks
             .iter()

@@ -1,7 +1,8 @@
 //! A commit that compacts is cut off at each of its requests, and then repeated.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
 use flott_files::{
     Compaction, FileSystem, InputFile, OutputFile, PartFormat, PendingFile, RollingOptions, RollingSink,
@@ -103,6 +104,42 @@ const MERGED: [&str; 3] = ["a:1\na:3\n", "a:4\n", "b:2\nb:5\n"];
 fn each_line_is_there_once_and_merged_wherever_the_commit_was_cut_off() {
     let outcomes = outcomes(Some((8, "lines")));
     assert!(outcomes.len() > 10 && outcomes.iter().all(|files| *files == MERGED), "{outcomes:?}");
+}
+
+/// One job is held before each of its requests in turn, while another makes the whole commit.
+#[test]
+fn two_jobs_that_overlap_commit_each_line_once() {
+    let slow_requests = Arc::new(AtomicI64::new(i64::MAX));
+    let ((arrive, arrived), (release, released)) = (mpsc::channel(), mpsc::channel());
+    let (left, released) = (Arc::clone(&slow_requests), Mutex::new(released));
+    let s3 = MockS3::new();
+    let gate = s3.behind(move || {
+        if left.fetch_sub(1, Ordering::SeqCst) == 0 {
+            arrive.send(()).unwrap();
+            released.lock().unwrap().recv().unwrap()
+        }
+    });
+    let (files, identity) = (s3.files(&[]), SinkIdentity::random());
+    for requests in 0.. {
+        let [quick, slow] = [&s3, &gate].map(|server| sink(&server.files(&[]), Some((8, "lines"))));
+        let pending = prepare(&quick, &identity);
+        let commit = |sink: &RollingSink<_>| sink.commit(&mut (), Commit::whole(&identity, pending.clone()));
+        slow_requests.store(requests, Ordering::SeqCst);
+        let was_held = std::thread::scope(|scope| {
+            // It may fail, as the other takes its drafts away.
+            let held = scope.spawn(|| drop(commit(&slow)));
+            let was_held = std::iter::repeat_with(|| arrived.recv_timeout(Duration::from_millis(5)).is_ok())
+                .find(|&has_arrived| has_arrived || held.is_finished());
+            // Its other threads go on, so this one may have to try again, as a job would.
+            (0..10).find(|_| commit(&quick).is_ok()).unwrap();
+            was_held.filter(|&was_held| was_held).inspect(|_| release.send(()).unwrap()).is_some()
+        });
+        assert_eq!(visible(&s3, &files), MERGED, "after {requests} requests");
+        s3.keys().iter().for_each(|key| files.delete(&at(key)).unwrap());
+        if !was_held {
+            return assert!(requests > 10);
+        }
+    }
 }
 
 #[test]

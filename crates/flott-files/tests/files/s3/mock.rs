@@ -246,14 +246,30 @@ impl MockS3 {
     pub(crate) fn answering(
         handler: impl Fn(&Request, &mut Objects) -> Reply + Send + Sync + 'static,
     ) -> Self {
-        let (listener, handler) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(handler));
-        let mock =
-            Self { address: format!("http://{}", listener.local_addr().unwrap()), objects: Arc::default() };
+        Self::start(Arc::default(), Arc::new(handler), Arc::new(|| {}))
+    }
+
+    /// Another address for the same objects, where each request first passes `gate`.
+    pub(crate) fn behind(&self, gate: impl Fn() + Send + Sync + 'static) -> Self {
+        Self::start(
+            Arc::clone(&self.objects),
+            Arc::new(|request, objects| objects.answer(request)),
+            Arc::new(gate),
+        )
+    }
+
+    fn start(objects: Arc<Mutex<Objects>>, handler: Arc<Handler>, gate: Arc<dyn Fn() + Send + Sync>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mock = Self { address: format!("http://{}", listener.local_addr().unwrap()), objects };
         let objects = Arc::clone(&mock.objects);
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (objects, handler) = (Arc::clone(&objects), Arc::clone(&handler));
-                std::thread::spawn(move || serve(&client, &objects, &*handler));
+                let (objects, handler, gate) =
+                    (Arc::clone(&objects), Arc::clone(&handler), Arc::clone(&gate));
+                std::thread::spawn(move || {
+                    gate();
+                    serve(&client, &objects, &*handler)
+                });
             }
         });
         mock

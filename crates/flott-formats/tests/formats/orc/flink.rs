@@ -18,6 +18,7 @@ fn flink_reads_our_files_as_it_reads_its_own() {
         std::fs::write(folder.path().join("ours").join(codec), table.write(&rows, 41).unwrap()).unwrap();
     }
     std::fs::write(folder.path().join("ours/empty"), types(&[]).write(&[], 1).unwrap()).unwrap();
+    std::fs::write(folder.path().join("same"), types(&[]).write(&typed_rows(), 3).unwrap()).unwrap();
     std::fs::copy(conformance_data("f_orc_types.orc"), folder.path().join("its")).unwrap();
     std::fs::write(
         folder.path().join("runs"),
@@ -32,6 +33,8 @@ fn flink_reads_our_files_as_it_reads_its_own() {
     // A filter is passed to ORC's reader, which would pass over rows if it took absent statistics for empty ones.
     let script = [create("ours", types(&[])), create("its", types(&[])), create("runs", runs(&[]))].concat()
         + "MACHINE ZONE Europe/Berlin;
+           COUNTS OF same;
+           COUNTS OF its;
            SELECT 'ours', * FROM ours WHERE id > 0 UNION ALL SELECT 'itss', * FROM its;
            SELECT 'runs', n, few, scattered, outliers, falling FROM runs WHERE name IS NOT NULL;\n";
     std::fs::write(folder.path().join("read.sql"), script).unwrap();
@@ -50,6 +53,8 @@ fn flink_reads_our_files_as_it_reads_its_own() {
         rows.sort_unstable();
         rows
     };
+    let counts = Vec::from_iter(printed.lines().filter(|line| line.starts_with("counts ")));
+    assert_eq!(counts[0], counts[1]);
     let its = rows_of("itss");
     assert_eq!(its.len(), 4);
     assert_eq!(rows_of("ours"), Vec::from_iter(its.iter().flat_map(|&row| vec![row; copies * codecs.len()])));

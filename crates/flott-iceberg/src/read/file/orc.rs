@@ -44,7 +44,8 @@ impl OpenFile for OrcFile {
         let (mut position, mut stripes, mut end) = (0, None::<Range<usize>>, 0);
         for (index, stripe) in self.stripes().iter().enumerate() {
             end += stripe.rows;
-            if request.bytes.contains(&stripe.bytes.start.midpoint(stripe.bytes.end))
+            // The tasks in checkpoints count on this very point.
+            if request.bytes.contains(&(stripe.bytes.start + stripe.data_bytes / 2))
                 && end > request.rows.start
             {
                 stripes.get_or_insert(index..index).end = index + 1;
