@@ -176,7 +176,7 @@ impl FileSystem {
     }
 
     /// Puts a catalog's or a table's options, as Iceberg, Hadoop or Flink spell them, over those so far.
-    pub fn with_s3_options<'a>(&self, options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+    pub fn with_options<'a>(&self, options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         Self(Arc::new(Stores {
             options: self.0.options.clone().with(options),
             #[cfg(feature = "s3")]

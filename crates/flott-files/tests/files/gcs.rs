@@ -78,7 +78,7 @@ fn a_wrong_token_a_server_that_is_down_and_an_option_that_would_be_ignored_are_n
     check_refused(&folder(&server.address, "hunter2"), &["401"]);
     check_refused(&folder(&format!("http://{down}"), "hunter2"), &[&down, "refused"]);
     let Target(files, root) = folder(&server.address, "job");
-    files.with_s3_options([("gcs.no-auth", "false")]).touch(&root.join("a")).unwrap();
-    let encrypting = files.with_s3_options([("gcs.encryption-key", "hunter2")]);
+    files.with_options([("gcs.no-auth", "false")]).touch(&root.join("a")).unwrap();
+    let encrypting = files.with_options([("gcs.encryption-key", "hunter2")]);
     check_refused(&Target(encrypting, root), &["'gcs.encryption-key'"]);
 }

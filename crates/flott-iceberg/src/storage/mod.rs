@@ -31,7 +31,7 @@ impl Storage {
     /// Like [`new`](Self::new), with layers of properties of which each wins over those before it.
     pub(crate) fn layered<'a>(settings: &Settings, layers: impl IntoIterator<Item = &'a Properties>) -> Self {
         let file_system = layers.into_iter().fold(FileSystem::new(settings), |below, layer| {
-            below.with_s3_options(layer.iter().map(|(key, value)| (key.as_str(), value.as_str())))
+            below.with_options(layer.iter().map(|(key, value)| (key.as_str(), value.as_str())))
         });
         Self { file_system, relocation: None }
     }

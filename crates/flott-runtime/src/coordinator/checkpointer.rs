@@ -71,6 +71,12 @@ pub(super) enum StepOutcome {
 }
 
 impl Checkpointer {
+    pub(super) fn commit_shares(&self, request: ShareRequest, checkpoint: u64) -> Result<()> {
+        self.sinks
+            .committing_in_shares()
+            .map_or(Ok(()), |sinks| request.commit(&self.job, &sinks, checkpoint))
+    }
+
     pub(crate) fn new(job: Arc<PreparedJob>, gauges: Arc<Mutex<Gauges>>) -> Self {
         let (history, sinks, endpoints, acknowledgements) = Default::default();
         Self { job, gauges, directory: None, history, sinks, endpoints, acknowledgements }

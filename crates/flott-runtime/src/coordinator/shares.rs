@@ -7,11 +7,11 @@
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
-use super::checkpointer::Checkpointer;
 use super::{CANCEL_GRACE, Coordinator};
 use crate::message::mailbox::{EventSender, JobEvent, Mailbox, Request};
 use crate::message::{Order, PeerMessage, Report};
 use crate::monitor::LONG_WAIT;
+use crate::prepared::PreparedJob;
 use crate::{Error, ErrorKind, Result};
 
 /// The coordinator's side of one step's request. Dropping it fails the request.
@@ -35,12 +35,12 @@ impl ShareCommits {
     }
 }
 
-impl Checkpointer {
-    pub(super) fn commit_shares(&self, request: ShareRequest, checkpoint: u64) -> Result<()> {
-        let Some(sinks) = self.sinks.committing_in_shares() else { return Ok(()) };
-        request.post.send(JobEvent::CommitShares(checkpoint));
+impl ShareRequest {
+    /// Returns when every worker has committed its share of these sinks.
+    pub(super) fn commit(self, job: &PreparedJob, sinks: &str, checkpoint: u64) -> Result<()> {
+        self.post.send(JobEvent::CommitShares(checkpoint));
         let what = format_args!("the writers of {sinks} to commit checkpoint {checkpoint}");
-        self.job.waits.during(what, || request.done.recv()).map_err(|_| self.job.cancelled())
+        job.waits.during(what, || self.done.recv()).map_err(|_| job.cancelled())
     }
 }
 

@@ -77,9 +77,9 @@ fn keys_of_two_identities_are_never_mixed() {
     let job = s3.files(&[("s3.session.token", "jobs")]);
     assert_eq!(identity(&s3, &job), (Some("job".into()), Some("jobs".into())));
     let own = [("s3.access-key-id", "own"), ("s3.secret-access-key", "other")];
-    assert_eq!(identity(&s3, &job.with_s3_options(own)), (Some("own".into()), None));
+    assert_eq!(identity(&s3, &job.with_options(own)), (Some("own".into()), None));
     for part in own.into_iter().chain([("s3.session-token", "own")]) {
-        let error = job.with_s3_options([part]).touch(&at("a")).unwrap_err().to_string();
+        let error = job.with_options([part]).touch(&at("a")).unwrap_err().to_string();
         assert!(error.contains(part.0), "{error}");
     }
 
@@ -94,7 +94,7 @@ fn keys_of_two_identities_are_never_mixed() {
         "org.apache.hadoop.fs.s3a.AnonymousAWSCredentialsProvider",
     )]);
     assert_eq!(identity(&s3, &public), (None, None));
-    assert_eq!(identity(&s3, &public.with_s3_options(own)), (Some("own".into()), None));
+    assert_eq!(identity(&s3, &public.with_options(own)), (Some("own".into()), None));
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_role_is_assumed_once_for_its_bucket_and_not_for_a_catalog_with_keys() {
     files.touch(&flott_files::Location::parse("s3://other/a").unwrap()).unwrap();
     assert_eq!(s3.log().pop().unwrap().key_id().unwrap(), "job");
     let own = [("s3.access-key-id", "own"), ("s3.secret-access-key", "other")];
-    assert_eq!(identity(&s3, &files.with_s3_options(own)), (Some("own".into()), None));
+    assert_eq!(identity(&s3, &files.with_options(own)), (Some("own".into()), None));
 
     let error = with_role(&s3, &sts, "forbidden").touch(&at("a")).unwrap_err().to_string();
     assert!(

@@ -90,7 +90,7 @@ fn a_customers_key_goes_with_every_request_for_an_objects_bytes() {
 fn a_customers_key_is_not_sent_as_the_id_of_a_catalogs_kms_key() {
     let s3 = MockS3::new();
     let files = s3.files(&[("s3.sse.type", "custom"), ("s3.sse.key", CUSTOMER_KEY)]);
-    files.with_s3_options([("s3.sse.type", "kms")]).touch(&at("a")).unwrap();
+    files.with_options([("s3.sse.type", "kms")]).touch(&at("a")).unwrap();
     assert_eq!(s3.log()[0].header(SSE), Some("aws:kms"));
     assert!(!s3.log()[0].headers.values().any(|value| value == CUSTOMER_KEY));
 }
@@ -139,6 +139,6 @@ fn hadoops_files_count_below_the_settings() {
 fn a_catalog_can_forbid_removals() {
     let s3 = MockS3::new();
     s3.put("a", Reply::new(200, "1"));
-    s3.files(&[]).with_s3_options([("s3.delete-enabled", "false")]).delete(&at("a")).unwrap();
+    s3.files(&[]).with_options([("s3.delete-enabled", "false")]).delete(&at("a")).unwrap();
     assert_eq!(s3.keys(), ["a"]);
 }
