@@ -194,6 +194,13 @@ impl HiveFiles {
     }
 }
 
+fn lies_elsewhere(folder: &str) -> Error {
+    Error::unsupported(format_args!(
+        "the partition {folder} has a location or a format of its own, so flott cannot add rows to it; \
+         INSERT OVERWRITE replaces it"
+    ))
+}
+
 /// Returns whether there were any.
 fn remove_statistics(parameters: &mut Parameters) -> bool {
     let before = parameters.len();
@@ -238,15 +245,12 @@ impl PartitionRegistry for HiveFiles {
 
     fn check_append(&self, texts: &[String], folder: &str) -> Result<()> {
         match self.store.metastore.partition(&self.entry, texts)? {
-            Some(partition) if !self.lies_in(&partition, folder)? => Err(Error::unsupported(format_args!(
-                "the partition {folder} has a location or a format of its own, so flott cannot add rows to it; \
-                 INSERT OVERWRITE replaces it"
-            ))),
+            Some(partition) if !self.lies_in(&partition, folder)? => Err(lies_elsewhere(folder)),
             _ => Ok(()),
         }
     }
 
-    fn register(&self, texts: &[String], folder: &str) -> Result<()> {
+    fn register(&self, texts: &[String], folder: &str, replaces: bool) -> Result<()> {
         let metastore = &self.store.metastore;
         if texts.is_empty() {
             let Some(mut entry) = metastore.table(&self.entry.database, &self.entry.name)? else {
@@ -270,9 +274,12 @@ impl PartitionRegistry for HiveFiles {
             // If another writer is first, it adds the same.
             return metastore.add_partition(&new).map(drop);
         };
+        let moves = !self.lies_in(&known, folder)?;
+        if moves && !replaces {
+            return Err(lies_elsewhere(folder));
+        }
         // Hive would not read the columns that the table has gained since the partition was made.
-        let is_outdated =
-            !self.lies_in(&known, folder)? || known.storage.columns.len() < new.storage.columns.len();
+        let is_outdated = moves || known.storage.columns.len() < new.storage.columns.len();
         if is_outdated {
             known.storage = new.storage;
         }

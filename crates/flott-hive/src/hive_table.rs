@@ -1,8 +1,9 @@
 //! A table that has files, with its columns where Hive keeps them.
 
 use flott_metastore::{HiveColumn, HiveTable};
-use flott_plan::connect::escaped_setting;
+use flott_plan::connect::{escaped_setting, expanded};
 use flott_runtime::{Error, Result};
+use flott_table::TableOptions;
 use flott_table::catalog::{CatalogTable, Declared, SOURCE_CATALOG};
 use flott_table::types::Field;
 use itertools::Itertools;
@@ -94,9 +95,11 @@ pub(crate) fn create(table: &CatalogTable, entry: &mut HiveTable) -> Result<()> 
             set(entry, key, Some(value));
         }
     }
-    if is_external.is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
-        || entry.has_parameter("EXTERNAL", "true")
-    {
+    // A slip here would let DROP TABLE remove files that were meant to stay.
+    let is_external =
+        is_external.map(|flag| expanded(OF_STORAGE[1], &flag)).transpose().map_err(Error::invalid)?;
+    let flags: TableOptions = is_external.iter().map(|flag| (OF_STORAGE[1], flag.as_str())).collect();
+    if flags.flag(OF_STORAGE[1])? == Some(true) || entry.has_parameter("EXTERNAL", "true") {
         HiveTable::EXTERNAL.clone_into(&mut entry.kind);
         entry.parameters.insert("EXTERNAL".to_owned(), "TRUE".to_owned());
     }
@@ -194,6 +197,7 @@ pub(crate) fn check_not_transactional(entry: &HiveTable) -> Result<()> {
 
 /// A location for the metastore, to which a path with no scheme would be on its own default file system.
 pub(crate) fn qualified(location: &str) -> Result<String> {
-    let parsed = flott_files::Location::parse(location)?;
-    Ok(if parsed.is_remote() { location.to_owned() } else { format!("file:{}", parsed.absolute_path()?) })
+    let location = expanded("location", location).map_err(Error::invalid)?;
+    let parsed = flott_files::Location::parse(&location)?;
+    Ok(if parsed.is_remote() { location } else { format!("file:{}", parsed.absolute_path()?) })
 }

@@ -148,6 +148,7 @@ pub struct Annotations {
 
 /// What a statement does to a catalog. The session has checked what exists and what does not.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a statement makes only a few")]
 pub enum CatalogChange {
     /// Adds a database.
     CreateDatabase(String, Annotations),

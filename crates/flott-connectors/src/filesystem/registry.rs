@@ -30,8 +30,8 @@ pub trait PartitionRegistry: Send + Sync {
     fn check_append(&self, texts: &[String], folder: &str) -> Result<()>;
 
     /// Notes that the partition is now what `folder` holds. With no `texts`, notes that the table's files change.
-    /// It is repeated after a restore.
-    fn register(&self, texts: &[String], folder: &str) -> Result<()>;
+    /// Only a writer that `replaces` the partition may move it there. It is repeated after a restore.
+    fn register(&self, texts: &[String], folder: &str, replaces: bool) -> Result<()>;
 }
 
 /// A partition as a metastore lists it.
@@ -181,9 +181,9 @@ impl FileTable {
     }
 
     /// Does nothing without a metastore.
-    pub(super) fn register(&self, folder: &str) -> Result<()> {
+    pub(super) fn register(&self, folder: &str, replaces: bool) -> Result<()> {
         let Some(Registration { registry, .. }) = &self.registration else { return Ok(()) };
-        registry.register(&self.partitioning.texts(folder)?, folder)
+        registry.register(&self.partitioning.texts(folder)?, folder, replaces)
     }
 
     /// The folder of the one partition that an `INSERT OVERWRITE` names, which Hive empties even if it gets no rows.
@@ -195,14 +195,36 @@ impl FileTable {
         else {
             return Ok(None);
         };
-        // By its values, since the rows of `007` go to the folder of `7`.
+        self.written_folder(texts).map(Some)
+    }
+
+    /// Refuses to replace `folders` if a partition has the same values in another spelling, since its rows would stay.
+    pub(super) fn check_overwrite(&self, folders: &BTreeSet<String>) -> Result<()> {
+        let Some(Registration { registry, .. }) = self.registered_partitions() else { return Ok(()) };
+        let refuse_twin = &mut |texts: &[String]| {
+            let listed = self.partitioning.folder_of_texts(texts.to_vec());
+            match self.written_folder(texts.to_vec()) {
+                Ok(written) if written != listed && folders.contains(&written) => {
+                    Err(Error::unsupported(format_args!(
+                        "INSERT OVERWRITE would write the partition {written} and leave the rows of {listed}; \
+                         drop that partition first"
+                    )))
+                }
+                _ => Ok(false),
+            }
+        };
+        registry.partitions(refuse_twin).map(drop)
+    }
+
+    /// Where a partition's rows are written: those of `007` go to the folder of `7`.
+    fn written_folder(&self, texts: Vec<String>) -> Result<String> {
         let values = self.partitioning.values_of_texts(texts)?;
         let columns = values
             .iter()
             .zip(self.partitioning.fields())
             .map(|(value, field)| value.to_array(&field.ty.kind));
         let columns = columns.collect::<Result<Vec<_>>>()?;
-        Ok(Some(self.partitioning.folder(columns.iter().map(AsRef::as_ref), 0)))
+        Ok(self.partitioning.folder(columns.iter().map(AsRef::as_ref), 0))
     }
 }
 

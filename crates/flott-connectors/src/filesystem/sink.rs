@@ -167,6 +167,7 @@ impl SinkWriter for FileWriter {
         let mut old = Vec::new();
         if let Some((table, folders)) = &mut self.overwrite {
             folders.extend(new.iter().map(|file| file.bucket().to_owned()));
+            table.check_overwrite(folders)?;
             for folder in folders.iter() {
                 match table.file_system.list(&table.path.join(folder)) {
                     Err(flott_files::Error::NotFound(_)) => {}
@@ -217,7 +218,7 @@ impl Sink for FileSink {
         folders.extend(self.emptied.clone().filter(|_| ended));
         if partitioning.keys.is_empty() {
             if !commit.pending.is_empty() {
-                self.table.register("")?;
+                self.table.register("", self.overwrite)?;
             }
             // Flink marks a table without partitions in batch mode, even with no rows, and never in streaming mode.
             folders = (*batch && ended).then(String::new).into_iter().collect();
@@ -238,7 +239,7 @@ impl Sink for FileSink {
         for (folder, since) in unmarked.clone() {
             if ended || partition_commit.is_due(partitioning, &folder, now - since, watermark)? {
                 if partition_commit.registers {
-                    self.table.register(&folder)?;
+                    self.table.register(&folder, self.overwrite)?;
                 }
                 if let Some(success_file) = &partition_commit.success_file {
                     file_system.touch(&path.join(&folder).join(success_file))?;

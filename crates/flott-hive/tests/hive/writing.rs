@@ -109,3 +109,26 @@ fn text_that_would_break_its_line_is_escaped_or_refused() {
         &["\\N|2", "a,b\\\n|1"],
     );
 }
+
+#[test]
+#[ignore = "needs a Hive metastore: run it under `cargo xtask services`"]
+fn a_partition_in_another_spelling_is_not_left_beside_its_replacement() {
+    let mut hive = Warehouse::new();
+    hive.write("db/t/hr=07/000000_0", "1\n");
+    hive.run(
+        "SET 'execution.runtime-mode' = 'batch';
+         CREATE TABLE t (n INT, hr INT) PARTITIONED BY (hr) WITH ('connector' = 'hive');
+         ALTER TABLE t ADD PARTITION (hr = '07')",
+    );
+    hive.check_fails("INSERT OVERWRITE t VALUES (2, 7)", "leave the rows of hr=07");
+    hive.check("INSERT OVERWRITE t VALUES (3, 8); SELECT * FROM t", &["1|7", "3|8"]);
+}
+
+#[test]
+#[ignore = "needs a Hive metastore: run it under `cargo xtask services`"]
+fn a_table_is_not_taken_for_managed_through_a_slip() {
+    Warehouse::new().check_fails(
+        "CREATE TABLE t (n INT) WITH ('connector' = 'hive', 'hive.is-external' = 'ture')",
+        "ture",
+    );
+}

@@ -34,6 +34,7 @@ pub struct Context<'a> {
     /// Whether the states are only compared with the checkpoint's, and given no entries.
     pub(crate) only_checks: bool,
     pub(crate) spec: &'a NodeSpec,
+    pub(crate) all_or_nothing: bool,
     pub(crate) ignore_unclaimed: bool,
     pub(crate) declared: Vec<StoredState>,
     pub(crate) dropped: Vec<String>,

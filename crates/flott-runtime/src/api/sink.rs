@@ -32,6 +32,7 @@ pub trait Sink: Send + Sync + 'static {
     /// there, so that none of it passes through process 0. `commit` follows, with nothing pending, when all shares are in.
     ///
     /// It counts only for a job with a checkpoint directory, since no other could complete a commit that was cut short.
+    /// A batch query has no shares: it commits all or nothing.
     fn commits_in_shares(&self) -> bool {
         false
     }
@@ -200,8 +201,8 @@ impl<'a, P> ShareCommit<'a, P> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct RestoredCommit<'a, P> {
-    /// The checkpoint's own, which is about to be repeated. It may have been made wholly, in part or not at all. It has
-    /// the output of all shares too.
+    /// The checkpoint's own, which is about to be repeated. It may have been made wholly, in part or not at all. A
+    /// job that resumes adds the output of all shares; a look at a stored job does not.
     pub commit: Commit<'a, P>,
     /// One piece of the latest output that was committed before it, if that is known.
     pub committed: Vec<P>,

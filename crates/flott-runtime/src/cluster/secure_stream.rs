@@ -6,6 +6,7 @@
 
 use std::io::{self, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex};
 
 use snow::StatelessTransportState;
@@ -65,14 +66,21 @@ impl SecureStream {
         &self.socket
     }
 
-    /// Does nothing if a record has been written since the last call, or is being written.
+    /// Does nothing if a record has been written since the last call, or is being written. Nor does it wait for a
+    /// peer that has stopped reading, which would silence the other connections.
     pub(super) fn send_heartbeat(&self) {
         let Ok(mut outgoing) = self.outgoing.try_lock() else { return };
-        if outgoing.records == outgoing.records_at_heartbeat {
+        if outgoing.records == outgoing.records_at_heartbeat && self.has_room() {
             // The reader reports a connection that has failed.
             let _ = self.write_record(&mut outgoing, &[]);
         }
         outgoing.records_at_heartbeat = outgoing.records;
+    }
+
+    fn has_room(&self) -> bool {
+        let mut socket = libc::pollfd { fd: self.socket.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
+        // SAFETY: it is given one entry, whose socket stays open.
+        unsafe { libc::poll(&raw mut socket, 1, 0) == 1 }
     }
 
     fn write_record(&self, Outgoing { records, buffer, .. }: &mut Outgoing, bytes: &[u8]) -> io::Result<()> {

@@ -223,7 +223,13 @@ impl JobOptions {
                 Some(Duration::ZERO) => Duration::MAX,
                 given => given.unwrap_or(Duration::from_secs(600)),
             },
-            buffer_timeout: settings.duration(keys::BUFFER_TIMEOUT)?.unwrap_or_default(),
+            buffer_timeout: match settings.get(keys::BUFFER_TIMEOUT) {
+                // Flink's word for no timeout: rows wait for a full buffer or a barrier.
+                Some(given) if matches!(given.trim(), "-1" | "-1ms" | "-1 ms") => {
+                    Duration::from_hours(24 * 365)
+                }
+                _ => settings.duration(keys::BUFFER_TIMEOUT)?.unwrap_or_default(),
+            },
             shown: settings.iter().map(|(key, value)| (key.to_owned(), crate::masked(key, value))).collect(),
         };
         if options.fresh && options.restore_path.is_some() {

@@ -20,9 +20,9 @@ const SHARE: &str = "pending shares";
 
 pub(super) struct Share(Rc<RefCell<Vec<Block>>>);
 
-/// Whether a sink's writers may keep their shares, which only a checkpoint can make whole.
-pub(crate) fn allows_shares(spec: &NodeSpec, is_resumable: bool) -> bool {
-    is_resumable && !spec.resume.starts_anew
+/// Whether a sink's writers may keep their shares. Only a checkpoint can make them whole, and one can fail alone.
+pub(crate) fn allows_shares(spec: &NodeSpec, is_resumable: bool, all_or_nothing: bool) -> bool {
+    is_resumable && !all_or_nothing && !spec.resume.starts_anew
 }
 
 /// The shares that hold output, each with its subtask.
@@ -39,7 +39,8 @@ impl Share {
     /// `None` if process 0 commits this writer's output.
     pub(super) fn open<S: Sink + ?Sized>(sink: &S, context: &mut Context<'_>) -> Result<Option<Self>> {
         context.drop_state(SHARE);
-        if !(sink.commits_in_shares() && allows_shares(context.spec, context.identity.resumable)) {
+        let is_allowed = allows_shares(context.spec, context.identity.resumable, context.all_or_nothing);
+        if !(sink.commits_in_shares() && is_allowed) {
             return Ok(None);
         }
         context.declare(SHARE, StateKind::List, &schema_of::<S::Pending>())?;

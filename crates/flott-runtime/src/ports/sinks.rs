@@ -89,7 +89,7 @@ impl Sinks {
                 waits: job.waits.clone(),
                 commits,
                 commits_in_shares: sink.commits_in_shares()
-                    && allows_shares(&node.spec, job.options.is_resumable()),
+                    && allows_shares(&node.spec, job.options.is_resumable(), job.graph.all_or_nothing),
                 has_pending_shares: false,
                 allows_new_output: restored_as.is_some() && job.options.allow_new_output,
                 restored_as,

@@ -118,6 +118,7 @@ fn check_states(job: &PreparedJob, resumed: &Resumed, id: NodeId) -> Result<()> 
         identity: &resumed.manifest.identity_of(&resumed.entries[&id], true),
         restored: Some(restored),
         only_checks: true,
+        all_or_nothing: job.graph.all_or_nothing,
         progress: Progress::merged(None, false),
         spec: &node.spec,
         ignore_unclaimed: job.options.ignore_unclaimed_state,

@@ -185,6 +185,7 @@ impl Builder<'_> {
             },
             node: id,
             key_groups: key_groups(id),
+            all_or_nothing: job.graph.all_or_nothing,
             identity: &start.identities[id.0],
             restored: restored.as_deref(),
             progress: Progress::merged(restored.as_deref(), node.is_keyed()),

@@ -143,9 +143,13 @@ fn rows_that_wait_for_the_buffer_timeout_go_before_a_barrier_and_at_the_end() {
     for interval in ["50ms", "1h"] {
         let (folder, layout) = (Folder::new(), Layout::new(4, 2, interval));
         let [pairs, _] = slow_job(&folder, 1500, 1000);
-        let start = |process| {
-            Running::of(layout.command(&folder, process).arg("-Dexecution.buffer-timeout.interval=1h"))
-        };
+        let start =
+            |process| Running::of(layout.command(&folder, process).arg("-Dexecution.buffer-timeout=-1"));
+        if interval == "50ms" {
+            // Rows that stayed behind a barrier would be lost with the processes.
+            let _killed = [0, 1].map(start);
+            await_output(&folder);
+        }
         [0, 1].map(start).into_iter().for_each(|process| drop(succeeded(process)));
         assert_whole(&folder, "out", &pairs);
     }

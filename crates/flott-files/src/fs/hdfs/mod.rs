@@ -169,7 +169,7 @@ impl Store for Hdfs {
         let attempt = async || {
             let name_node = self.cluster.limit(NameNode::active(&self.cluster.config)).await?;
             let locate = async |file: &&Location| self.cluster.limit(name_node.blocks(&path(file))).await;
-            stream::iter(files).map(|file| locate(file)).buffered(CALLS_AT_ONCE).try_collect().await
+            stream::iter(files).map(locate).buffered(CALLS_AT_ONCE).try_collect().await
         };
         let policy = RetryPolicy::exponential(Duration::from_millis(200), Duration::from_secs(5));
         let located = policy.within(self.cluster.patience()).run(|| reactor::block_on(attempt()), |_| true);

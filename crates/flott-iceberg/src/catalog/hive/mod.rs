@@ -102,8 +102,10 @@ impl HiveCatalog {
         }
         change(&mut entry);
         lock.iter().try_for_each(TableLock::confirm)?;
-        let expected = lock.is_none().then_some((METADATA_LOCATION, base.metadata_location.as_str()));
-        self.metastore.alter_table(&path.name, &entry, Alteration { expected })
+        let expected = Some((METADATA_LOCATION, base.metadata_location.as_str()));
+        let altered = self.metastore.alter_table(&path.name, &entry, Alteration { expected })?;
+        // A lock that was lost during the call makes its outcome unknown.
+        lock.iter().try_for_each(TableLock::confirm).map(|()| altered)
     }
 
     /// Whether `file` is a version of the table, now or before later commits.
@@ -169,8 +171,8 @@ impl Catalog for HiveCatalog {
         entry.owner = metadata.properties().get("hive.metastore.table.owner").cloned();
         entry::describe(&mut entry, &metadata, &file, self.flag(&metadata, HIVE_ENGINE_ENABLED, false)?);
         match self.metastore.create_table(&entry) {
-            Ok(false) => self.storage.delete(&file).map(|()| false),
-            Err(_) if self.has_version(path, &file) => Ok(true),
+            Ok(false) | Err(_) if self.has_version(path, &file) => Ok(true),
+            // The file stays, since the table may be this call's own and not be readable just now.
             created => created,
         }
     }
