@@ -10,7 +10,6 @@ use crate::Location;
 
 /// How a file is stored on a cluster's machines.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(not(feature = "hdfs"), expect(dead_code))]
 pub(crate) struct FileBlocks {
     /// In order, each with the hosts of its replicas.
     pub(crate) blocks: Vec<(Range<u64>, Vec<String>)>,
