@@ -38,9 +38,14 @@ fn a_fast_source_into_a_slow_sink_stays_under_50_mb() {
     job.cancel().unwrap();
 
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    println!("peak {peak}");
-    assert!(peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024 < 50_000_000);
+    let kilobytes = |name| {
+        let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
+        value.unwrap().trim().parse::<u64>().unwrap()
+    };
+    // The pages of the program itself grow with its features, and are most of a debug build's memory.
+    let peak = kilobytes("VmHWM:") - kilobytes("RssFile:");
+    println!("peak {peak} kB");
+    assert!(peak * 1024 < 50_000_000);
 }
 
 #[test]
