@@ -1,8 +1,10 @@
 -- Values that look random, and depend on an event's number alone.
 
-CREATE MACRO draw(event, salt, bound) AS (hash(hash(event), salt) % bound::UBIGINT)::BIGINT;
+-- DuckDB joins two hashes by XOR. Without the outer one, an event's draws would share their low bits.
+CREATE MACRO bits(event, salt) AS hash(hash(hash(event), salt));
+CREATE MACRO draw(event, salt, bound) AS (bits(event, salt) % bound::UBIGINT)::BIGINT;
 CREATE MACRO pick(event, salt, choices) AS choices[1 + draw(event, salt, len(choices))];
-CREATE MACRO noise(event, salt) AS hex(hash(hash(event), salt) | (1::UBIGINT << 63));
+CREATE MACRO noise(event, salt) AS hex(bits(event, salt) | (1::UBIGINT << 63));
 CREATE MACRO word(event, salt, size) AS lower(right(noise(event, salt), size));
 CREATE MACRO prose(event, salt, size) AS left(repeat(concat(
   noise(event, 100 * salt), noise(event, 100 * salt + 1), noise(event, 100 * salt + 2),

@@ -1,4 +1,4 @@
--- A shop's orders, wide and nested, one each millisecond. One in a hundred also sets its currency's rate.
+-- A shop's orders, wide and nested, one each millisecond. Each also quotes the rate of some currency.
 
 CREATE MACRO address(event, salt) AS {
   street: word(event, salt, 9) || ' Street ' || draw(event, salt + 1, 200),
@@ -13,7 +13,8 @@ SELECT
   (TIMESTAMP '2026-01-01' + to_milliseconds(n))::TIMESTAMP_MS AS placed,
   pick(n, 1, ['new', 'paid', 'paid', 'paid', 'packed', 'sent', 'sent', 'returned']) AS status,
   pick(n, 2, ['EUR', 'USD', 'GBP', 'PLN', 'SEK', 'CHF', 'JPY']) AS currency,
-  CASE WHEN draw(n, 3, 100) = 0 THEN (1 + draw(n, 4, 20000)) * 0.0001 END AS rate,
+  pick(n, 3, ['EUR', 'USD', 'GBP', 'PLN', 'SEK', 'CHF', 'JPY']) AS quoted,
+  (1 + draw(n, 4, 20000)) * 0.0001 AS rate,
   draw(n, 5, 100000) * 0.01 AS net,
   draw(n, 6, 20000) * 0.01 AS tax,
   draw(n, 7, 1000) * 0.01 AS freight,
