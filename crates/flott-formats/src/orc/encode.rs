@@ -1,6 +1,6 @@
 //! Turns one column's arrays into streams, in ORC's direct encodings with the first version of runs.
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use arrow::compute::{filter, is_not_null};
 use flott_runtime::{Error, Result};
 use flott_table::types::{Kind, MAX_LENGTH, Timestamp, map_entries, natives};
@@ -161,7 +161,18 @@ impl ColumnWriter {
                     .write_fields(&Vec::from_iter(parts.iter().map(|part| part.slice(start, end - start))));
             }
             _ => {
-                let values: Vec<_> = match array.as_string_view_opt() {
+                // ORC's own writer pads a `CHAR`, and its readers compare with padded values.
+                let padded: Option<StringViewArray> = match self.kind {
+                    Kind::Char(width @ 1..) => {
+                        let pad = |text: &str| {
+                            text.to_owned()
+                                + &" ".repeat((width as usize).saturating_sub(text.chars().count()))
+                        };
+                        Some(array.as_string_view().iter().map(|text| text.map(pad)).collect())
+                    }
+                    _ => None,
+                };
+                let values: Vec<_> = match padded.as_ref().or(array.as_string_view_opt()) {
                     Some(texts) => texts.bytes_iter().collect(),
                     None => array.as_binary_view().bytes_iter().collect(),
                 };
