@@ -37,8 +37,9 @@ impl Warehouse {
 
     /// With no catalog yet.
     fn configured(site: &[(&str, &str)]) -> Self {
-        let (folder, database) =
-            (tempfile::tempdir().unwrap(), format!("db{}", uuid::Uuid::new_v4().simple()));
+        let database = format!("db{}", uuid::Uuid::new_v4().simple());
+        // A name of random letters could hold `DB`, which `query` replaces.
+        let folder = tempfile::Builder::new().prefix(&database).rand_bytes(0).tempdir().unwrap();
         let mut session = Session::new();
         session.register_connector(Hive::NAME, Hive::default());
         session.set("parallelism.default", "2").unwrap();

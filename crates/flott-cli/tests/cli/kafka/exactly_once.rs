@@ -220,7 +220,9 @@ fn each_process_of_a_cluster_stores_and_writes_its_own_records() {
         let checkpoint = folder.path(&checkpoint);
         for file in fs::read_dir(&checkpoint).unwrap().flatten() {
             let (name, bytes) = (file.file_name().into_string().unwrap(), file.metadata().unwrap().len());
-            assert_eq!(bytes > 50_000, name.starts_with("worker"), "{mode}: {name} has {bytes} bytes");
+            // A batch query's records must appear together, so process 0 keeps them.
+            let keeper = if mode == "streaming" { "worker" } else { "coordinator" };
+            assert_eq!(bytes > 50_000, name.starts_with(keeper), "{mode}: {name} has {bytes} bytes");
         }
         if mode == "streaming" {
             let accounts = Accounts::of(&checkpoint);
