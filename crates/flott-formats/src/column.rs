@@ -10,6 +10,7 @@ use arrow::array::{
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
 
+use super::fault::{Parsed, utf8};
 use super::map_order::in_hash_map_order;
 use super::scan::lowest_bits;
 use super::time::TimestampReader;
@@ -124,6 +125,16 @@ impl Column {
     #[inline(always)]
     pub(crate) fn set_text(&mut self, row: usize, text: &str) {
         self.set_view(row, text.as_bytes());
+    }
+
+    /// Writes text that has yet to be checked. Most is short and ASCII, which takes far less to tell.
+    #[inline(always)]
+    pub(crate) fn set_utf8(&mut self, row: usize, bytes: &[u8]) -> Parsed {
+        if !bytes.is_ascii() {
+            utf8(bytes)?;
+        }
+        self.set_view(row, bytes);
+        Ok(())
     }
 
     pub(crate) fn set_bytes(&mut self, row: usize, bytes: &[u8]) {

@@ -15,7 +15,7 @@ use prost_reflect::{FieldDescriptor, Kind as ProtoKind, MessageDescriptor, Value
 use super::mapping::{self, ReadRules, Shape};
 use super::wire::{DELIMITED, GROUP_END, WireInput, cut_off, unzigzag};
 use crate::column::Column;
-use crate::fault::{Fault, Parsed, utf8};
+use crate::fault::{Fault, Parsed};
 use crate::stored_number::read_integer;
 
 /// Fields with numbers below this are found by index, and the others by search.
@@ -66,8 +66,8 @@ pub(super) struct MessageReader {
     fields: Vec<FieldReader>,
     /// The position in `fields` for each low number, or one past their end.
     positions: Vec<u32>,
-    /// The positions of the fields that `complete` has work for.
-    to_complete: Vec<usize>,
+    /// The positions of the fields that `complete` has work for, each with the column, if any, whose value saves that work.
+    to_complete: Vec<(usize, Option<usize>)>,
     has_required: bool,
     /// Whether faults name its fields, as they do not those of a map's entry.
     is_named: bool,
@@ -168,7 +168,10 @@ impl MessageReader {
         let has_work = |field: &FieldReader| {
             field.has_default || field.is_required || matches!(field.step, FieldStep::Message(_))
         };
-        let to_complete = fields.iter().positions(has_work).collect();
+        let settled_by = |field: &FieldReader| {
+            (!field.is_required && !matches!(field.step, FieldStep::Message(_))).then_some(field.column)
+        };
+        let to_complete = fields.iter().positions(has_work).map(|at| (at, settled_by(&fields[at]))).collect();
         Self {
             has_required: fields.iter().any(|field| field.is_required),
             fields,
@@ -241,7 +244,10 @@ impl MessageReader {
 
     /// Gives absent fields their defaults. A message that `was_sent`, and is no default itself, needs its required fields.
     fn complete(&mut self, columns: &mut [Column], row: usize, was_sent: bool) -> Parsed {
-        for &position in &self.to_complete {
+        for &(position, settled_by) in &self.to_complete {
+            if settled_by.is_some_and(|column| columns[column].has(row)) {
+                continue;
+            }
             let field = &mut self.fields[position];
             field.complete(columns, row, was_sent).map_err(|fault| field.blame(fault, self.is_named))?;
         }
@@ -301,7 +307,7 @@ impl FieldReader {
     }
 
     /// Returns whether the field counts as present.
-    #[inline]
+    #[inline(always)]
     fn read(
         &mut self,
         input: &mut WireInput<'_>,
@@ -356,7 +362,7 @@ impl FieldReader {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(never)]
     fn complete(&mut self, columns: &mut [Column], row: usize, was_sent: bool) -> Parsed {
         if self.is_required && was_sent && !self.seen {
             return Err(Fault::syntax("the field is required, and the message lacks it"));
@@ -413,7 +419,7 @@ impl FieldStep {
 
 impl Scalar {
     /// Returns whether it wrote a value.
-    #[inline]
+    #[inline(always)]
     fn read(&self, input: &mut WireInput<'_>, column: &mut Column, row: usize) -> Parsed<bool> {
         match self {
             Self::Int32 => column.set_integer(row, (input.varint()? as i32).into()),
@@ -427,7 +433,7 @@ impl Scalar {
             Self::Bool => column.set_integer(row, (input.varint()? != 0).into()),
             Self::Float => column.set_real(row, f32::from_le_bytes(input.array()?).into()),
             Self::Double => column.set_real(row, f64::from_le_bytes(input.array()?)),
-            Self::Text => column.set_text(row, utf8(input.delimited()?)?),
+            Self::Text => column.set_utf8(row, input.delimited()?)?,
             Self::LossyText => {
                 let bytes = input.delimited()?;
                 let text = simdutf8::basic::from_utf8(bytes);

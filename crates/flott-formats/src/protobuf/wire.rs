@@ -33,12 +33,27 @@ impl<'a> WireInput<'a> {
         self.0.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn varint(&mut self) -> Parsed<u64> {
         if let [first @ ..0x80, rest @ ..] = self.0 {
             self.0 = rest;
             return Ok((*first).into());
         }
+        // A number of up to eight bytes needs no branch on its length, which is hard to predict.
+        let word = self.0.first_chunk().map_or(u64::MAX, |bytes| u64::from_le_bytes(*bytes));
+        let ends = !word & 0x8080_8080_8080_8080;
+        if ends == 0 {
+            return self.varint_by_bytes();
+        }
+        self.0 = &self.0[ends.trailing_zeros() as usize / 8 + 1..];
+        let bits = word & (ends ^ (ends - 1));
+        let bits = bits & 0x007F_007F_007F_007F | (bits & 0x7F00_7F00_7F00_7F00) >> 1;
+        let bits = bits & 0x0000_3FFF_0000_3FFF | (bits & 0x3FFF_0000_3FFF_0000) >> 2;
+        Ok(bits & 0x0FFF_FFFF | (bits & 0x0FFF_FFFF_0000_0000) >> 4)
+    }
+
+    #[inline(never)]
+    fn varint_by_bytes(&mut self) -> Parsed<u64> {
         let mut value = 0;
         for (index, &byte) in self.0.iter().take(VARINT_BYTES).enumerate() {
             value |= u64::from(byte & 0x7F) << (7 * index);
@@ -51,7 +66,7 @@ impl<'a> WireInput<'a> {
     }
 
     /// A field's number and its wire type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn tag(&mut self) -> Parsed<(u32, u8)> {
         match self.varint()? as u32 {
             ..8 => Err(damaged("a field has the number 0").with_hint(
@@ -69,7 +84,7 @@ impl<'a> WireInput<'a> {
     }
 
     /// Bytes with their length before them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn delimited(&mut self) -> Parsed<&'a [u8]> {
         let length = usize::try_from(self.varint()?).unwrap_or(usize::MAX);
         self.0.split_off(..length).ok_or_else(cut_off)
@@ -147,4 +162,22 @@ pub(super) fn write_delimited<E>(
         out.remove(start - 1 + length_bytes);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_varint_of_any_length_is_read_whatever_follows_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let (value, mut bytes) = (random.u64(..) >> random.u32(..64), Vec::new());
+            let after = Vec::from_iter((0..random.usize(..10)).map(|_| random.u8(..)));
+            write_varint(&mut bytes, value);
+            bytes.extend(&after);
+            let mut input = WireInput(&bytes);
+            assert_eq!((input.varint().unwrap(), input.0), (value, &*after));
+        }
+    }
 }
