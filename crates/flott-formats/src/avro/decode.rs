@@ -3,7 +3,7 @@
 use super::binary::AvroInput;
 use super::schema::{AvroField, AvroSchema, AvroType, MAX_DEPTH, TypeId};
 use crate::column::Column;
-use crate::fault::{Fault, Parsed, excerpt, utf8};
+use crate::fault::{Fault, Parsed, excerpt};
 use crate::records::RecordDecoder;
 use crate::stored_number::{read_decimal, read_integer};
 use flott_table::ChangeBatch;
@@ -140,7 +140,7 @@ impl AvroSchema {
             DecodeStep::Float => column.set_real(row, f32::from_le_bytes(input.array()?).into()),
             DecodeStep::Double => column.set_real(row, f64::from_le_bytes(input.array()?)),
             DecodeStep::Bytes(size) if column.kind.is_binary() => column.set_bytes(row, input.bytes(*size)?),
-            DecodeStep::Bytes(size) => column.set_text(row, utf8(input.bytes(*size)?)?),
+            DecodeStep::Bytes(size) => column.set_utf8(row, input.bytes(*size)?)?,
             DecodeStep::Decimal(size, scale) => read_decimal(input.bytes(*size)?, *scale, column, row)?,
             DecodeStep::BigDecimal => {
                 let mut parts = AvroInput(input.bytes(None)?);
@@ -159,7 +159,7 @@ impl AvroSchema {
                 input.items(|input| {
                     let keyed = matches!(step, DecodeStep::Map(_));
                     if keyed {
-                        column.children[0].set_text(end, utf8(input.bytes(None)?)?);
+                        column.children[0].set_utf8(end, input.bytes(None)?)?;
                     }
                     end += 1;
                     self.read(input, values, &mut column.children[usize::from(keyed)], end - 1)
