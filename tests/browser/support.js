@@ -14,7 +14,7 @@ import { chromium } from "playwright-core";
 /** @import { TestContext } from "node:test" */
 
 /** Past this a wait counts as hung. No test depends on being quick. */
-const PATIENCE_MS = 120_000;
+export const PATIENCE_MS = 120_000;
 
 const TARGET = resolve(fileURLToPath(new URL("../..", import.meta.url)), process.env.CARGO_TARGET_DIR ?? "target");
 const FLOTT = process.env.FLOTT ?? join(TARGET, "debug/flott");

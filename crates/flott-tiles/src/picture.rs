@@ -46,6 +46,27 @@ impl Format {
         if whole { Ok(format) } else { Err(damaged("the image is cut short")) }
     }
 
+    /// Fails for a format that is only passed on as it is.
+    pub(crate) fn decodable(self) -> Result<ImageFormat> {
+        match self {
+            Self::Png => Ok(ImageFormat::Png),
+            Self::Jpeg => Ok(ImageFormat::Jpeg),
+            Self::WebP | Self::Gif => {
+                let kind = self.content_type();
+                Err(Error::unsupported(format_args!("it is {kind}; only PNG and JPEG can be warped")))
+            }
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Png => "PNG",
+            Self::Jpeg => "JPEG",
+            Self::WebP => "WebP",
+            Self::Gif => "GIF",
+        }
+    }
+
     pub(crate) fn content_type(self) -> &'static str {
         match self {
             Self::Png => "image/png",
@@ -113,17 +134,7 @@ pub(crate) type Pixel = [u8; 4];
 impl Picture {
     /// Reads the header only.
     fn decoder(&self) -> Result<impl ImageDecoder> {
-        let format = match self.format {
-            Format::Png => ImageFormat::Png,
-            Format::Jpeg => ImageFormat::Jpeg,
-            other => {
-                let kind = other.content_type();
-                return Err(Error::unsupported(format_args!(
-                    "it is {kind}; only PNG and JPEG can be warped"
-                )));
-            }
-        };
-        let mut reader = ImageReader::with_format(Cursor::new(&self.bytes), format);
+        let mut reader = ImageReader::with_format(Cursor::new(&self.bytes), self.format.decodable()?);
         let mut limits = Limits::default();
         limits.max_alloc = Some(MAX_DECODER_BYTES);
         reader.limits(limits);

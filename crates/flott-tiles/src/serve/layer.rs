@@ -1,18 +1,24 @@
 //! A cache as it is served.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use flott::{Error, Result};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
 use super::ServeOptions;
-use super::describe::Coverage;
+use super::coverage::Coverage;
 use super::memory::{Key, Memory, TileOrigin};
 use super::reply::Image;
 use crate::grid::{Crs, Tile};
 use crate::warp::{Mapping, Shift, Style, Warper, mappings};
 use crate::{Cache, Compression, Datum, ShiftArea};
+
+const COVERAGE_LIFETIME: Duration = Duration::from_secs(60);
+
+/// With when it was found.
+type DatedCoverage = (Arc<Coverage>, Instant);
 
 pub(super) struct Layer {
     /// Its place among the server's.
@@ -24,7 +30,7 @@ pub(super) struct Layer {
     zooms: [Result<BTreeMap<u32, Mapping>>; 2],
     style: Style,
     memory: Arc<Memory>,
-    coverage: OnceLock<Coverage>,
+    coverage: Arc<Mutex<Option<DatedCoverage>>>,
 }
 
 /// Runs slow work where it holds up no connection.
@@ -57,7 +63,7 @@ impl Layer {
             zooms,
             style,
             memory,
-            coverage: OnceLock::new(),
+            coverage: Arc::default(),
         }
     }
 
@@ -104,11 +110,25 @@ impl Layer {
     }
 
     /// Found when it is first wanted.
-    pub(super) async fn coverage(self: &Arc<Self>) -> Result<Coverage> {
-        if let Some(known) = self.coverage.get() {
-            return Ok(known.clone());
+    pub(super) async fn coverage(&self) -> Result<Arc<Coverage>> {
+        self.coverage_unless(|_, _| false).await
+    }
+
+    /// For the preview, which somebody reloads after mending or filling the cache.
+    pub(super) async fn recent_coverage(&self) -> Result<Arc<Coverage>> {
+        self.coverage_unless(|known, age| {
+            known.fault.is_some() || known.area.is_none() || age > COVERAGE_LIFETIME
+        })
+        .await
+    }
+
+    async fn coverage_unless(&self, is_stale: fn(&Coverage, Duration) -> bool) -> Result<Arc<Coverage>> {
+        let mut slot = Arc::clone(&self.coverage).lock_owned().await;
+        if let Some((known, _)) = slot.as_ref().filter(|(known, found)| !is_stale(known, found.elapsed())) {
+            return Ok(Arc::clone(known));
         }
-        let layer = Arc::clone(self);
-        aside(move || layer.coverage.get_or_init(|| Coverage::of(&layer.cache)).clone()).await
+        let cache = Arc::clone(&self.cache);
+        // The lock goes with the work, so that its result is kept even if the client has gone.
+        aside(move || Arc::clone(&slot.insert((Arc::new(Coverage::of(&cache)), Instant::now())).0)).await
     }
 }

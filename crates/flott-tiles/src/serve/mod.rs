@@ -1,10 +1,13 @@
 //! The tile server.
 
+mod coverage;
 mod describe;
 mod layer;
 mod memory;
+mod preview;
 mod reply;
 mod routes;
+mod xyz;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;

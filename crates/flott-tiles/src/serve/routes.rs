@@ -16,20 +16,13 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::layer::Layer;
 use super::memory::Memory;
 use super::reply::{self, Answer, Image, Refusal, Response};
-use super::{ServeOptions, describe};
+use super::{ServeOptions, describe, preview};
 use crate::cache::names::{self, LAYERS};
 use crate::grid::Tile;
 use crate::recent::Recent;
 use crate::{Cache, Choice, Datum};
 
 const METHODS: &str = "GET, HEAD, OPTIONS";
-
-/// The preview's files: URL, content type and text.
-const FILES: [(&str, &str, &str); 3] = [
-    ("", "text/html; charset=utf-8", include_str!("preview/index.html")),
-    ("preview.js", "text/javascript; charset=utf-8", include_str!("preview/preview.js")),
-    ("preview.css", "text/css; charset=utf-8", include_str!("preview/preview.css")),
-];
 
 pub(super) struct Site {
     layers: BTreeMap<String, Arc<Layer>>,
@@ -93,7 +86,7 @@ impl Site {
             }
             ["arcgis", "rest", "services", name, "MapServer"] => {
                 let layer = self.layer(name)?;
-                return Ok(reply::json(&describe::map_server(layer, &layer.coverage().await?)));
+                return Ok(reply::json(&describe::map_server(layer, &*layer.coverage().await?)));
             }
             ["arcgis", "rest", "services"] => {
                 return Ok(reply::json(&describe::services(self.layers.keys())));
@@ -109,7 +102,7 @@ impl Site {
             ["caches.json"] => return self.overview().await,
             [file] => {
                 let (_, content_type, text) =
-                    FILES.into_iter().find(|(url, ..)| *url == file).ok_or_else(no_route)?;
+                    preview::FILES.into_iter().find(|(url, ..)| *url == file).ok_or_else(no_route)?;
                 return Ok(reply::text(StatusCode::OK, content_type, text));
             }
             _ => return Err(no_route()),
@@ -135,13 +128,13 @@ impl Site {
 
     async fn tilejson(&self, name: &str, datum: Option<&str>, request: &Parts) -> Answer {
         let (layer, datum) = (self.layer(name)?, datum.map(warpable).transpose()?);
-        Ok(reply::json(&describe::tilejson(layer, &layer.coverage().await?, datum, &origin(request)?)?))
+        Ok(reply::json(&describe::tilejson(layer, &*layer.coverage().await?, datum, &origin(request)?)?))
     }
 
     async fn overview(&self) -> Answer {
         let mut caches = Vec::new();
         for layer in self.layers.values() {
-            caches.push(describe::overview(layer, &layer.coverage().await?));
+            caches.push(preview::overview(layer, &*layer.recent_coverage().await?));
         }
         Ok(reply::json(&json!(caches)))
     }

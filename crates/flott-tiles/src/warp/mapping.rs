@@ -13,7 +13,7 @@ use crate::{Datum, LonLat, ShiftArea};
 const CELL: usize = 16;
 
 /// In degrees, more than any shift in China.
-const LARGEST_SHIFT: f64 = 0.02;
+pub(crate) const LARGEST_SHIFT: f64 = 0.02;
 
 /// A change of datum.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,11 @@ pub(crate) struct Shift {
 impl Shift {
     pub(crate) fn is_none(self) -> bool {
         self.from == self.to || self.area == ShiftArea::Nowhere
+    }
+
+    /// Whether it may move some point of a rectangle of degrees.
+    pub(crate) fn may_move(self, degrees: Bounds) -> bool {
+        self.effect(degrees).0
     }
 
     /// Whether it may move some point of a rectangle of degrees, and whether it may leave one where it is.
@@ -66,6 +71,11 @@ impl Mapping {
     pub(crate) fn same_tile(&self, tile: Tile) -> Option<Tile> {
         let same = tile.moved(self.alignment?)?;
         (self.shift.is_none() || !self.shift.effect(outline(&self.target, tile)).0).then_some(same)
+    }
+
+    /// Whether every tile in a rectangle of degrees is one of the source's, so that none is decoded.
+    pub(crate) fn only_copies(&self, degrees: Bounds) -> bool {
+        self.alignment.is_some() && !self.shift.may_move(degrees)
     }
 
     /// The target's tiles in which a tile of the source may show. On the edge of the shifted area it can show in

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use flott::{ErrorKind, Result};
 
-pub(crate) use self::mapping::{Mapping, Shift};
+pub(crate) use self::mapping::{LARGEST_SHIFT, Mapping, Shift};
 use self::sampler::{Raster, Sampler};
 use crate::grid::{Crs, MAX_ZOOM, Plane, Tile};
 use crate::picture::{Format, Picture, Pixel};

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use flott_tiles::{Cache, ServeOptions, Server};
 use image::ImageFormat::{Jpeg, Png};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::locate::PLACES;
-use crate::support::{Folder, Grid, Tiles, around, assert_says, decode, plain, run};
+use crate::support::{Client, Folder, Grid, Tiles, around, assert_says, decode, plain, run};
 
 /// Of both types, in several bundles, one of which has a `C` among its digits.
 pub(crate) fn sample() -> Tiles {
@@ -160,6 +160,65 @@ fn caches_are_described_to_arcgis_and_in_tilejson() {
     assert_eq!(bounds, [0.0, 0.0, 180.0, 85.0]);
     let shifted = client.ask("GET", "/a%20b/gcj02/tilejson.json", "X-Forwarded-Proto: https\r\n").json();
     assert_eq!(shifted["tiles"][0], "https://maps.test/a%20b/gcj02/{z}/{x}/{y}");
+}
+
+/// The ids of the preview's views of the only cache, each with its levels.
+fn views(client: &Client) -> Value {
+    let ids = |list: &Value| Vec::from_iter(list.as_array().unwrap().iter().map(|it| it["id"].clone()));
+    let caches = client.get("/caches.json").json();
+    let views = caches[0]["views"].as_array().unwrap().iter();
+    views.map(|view| (view["id"].as_str().unwrap(), ids(&view["levels"]))).collect()
+}
+
+#[test]
+fn levels_without_tiles_are_not_offered() {
+    let folder = Folder::new();
+    let tiles = Tiles::from([((5, 26, 12), plain(32, 1, Png)), ((7, 105, 48), plain(32, 2, Png))]);
+    folder.compact("map", 2, &Grid::mercator(32), &tiles);
+    for empty in ["L02", "L06", "L09"] {
+        fs::create_dir(folder.path(&format!("map/_alllayers/{empty}"))).unwrap();
+    }
+    folder.write("map/_alllayers/L08/R0000C0000.bundle", [&[3][..], &[0; 63 + 8 * 16384]].concat());
+    let client = folder.serve(&["map"]);
+    assert_eq!(views(&client), json!({ "stored": [5, 7], "wgs84": [5, 7], "gcj02": [5, 7] }));
+    let tilejson = client.get("/map/tilejson.json").json();
+    assert_eq!([&tilejson["minzoom"], &tilejson["maxzoom"]], [5, 7]);
+    let service = client.get("/arcgis/rest/services/map/MapServer").json();
+    assert_eq!(service["maxScale"], service["tileInfo"]["lods"][7]["scale"]);
+}
+
+#[test]
+fn images_that_cannot_be_warped_are_offered_only_where_they_need_not_be() {
+    let webp = b"RIFF\x04\0\0\0WEBP".to_vec();
+    let (beijing, denver) = ([116.4, 39.9], [-105.0, 39.7]);
+    for (grid, place, expected) in [
+        (Grid::mercator(32), beijing, json!({ "stored": [9], "wgs84": [9] })),
+        (Grid::mercator(32), denver, json!({ "stored": [9], "wgs84": [9], "gcj02": [9] })),
+        (Grid::geographic(4326, 32), beijing, json!({ "stored": [9] })),
+    ] {
+        let (folder, [column, row]) = (Folder::new(), grid.tile(9, place));
+        folder.exploded("map", Some(&grid), &Tiles::from([((9, column, row), webp.clone())]));
+        let (client, [x, y]) = (folder.serve(&["map"]), Grid::mercator(32).tile(9, place));
+        assert_eq!(views(&client), expected);
+        for datum in ["wgs84", "gcj02"] {
+            let status = if expected.get(datum).is_some() { 200 } else { 501 };
+            assert_eq!(client.get(&format!("/map/{datum}/9/{x}/{y}")).status, status);
+            assert_eq!(client.get(&format!("/map/{datum}/tilejson.json")).status, status);
+        }
+    }
+}
+
+#[test]
+fn the_extent_is_that_of_the_data_and_reaches_every_tile() {
+    let extent = |addresses: &[(u32, u32, u32)]| {
+        let folder = Folder::new();
+        let tiles = addresses.iter().map(|address| (*address, plain(32, 1, Png))).collect();
+        folder.exploded("map", Some(&Grid::geographic(4326, 32)), &tiles);
+        folder.serve(&["map"]).get("/caches.json").json()[0]["views"][0]["extent"].clone()
+    };
+    // A tile spans 180° in level 1, 90° in level 2 and 45° in level 3.
+    assert_eq!(extent(&[(1, 1, 0), (2, 3, 0), (3, 6, 1)]), json!([[90.0, 0.0], [135.0, 45.0]]));
+    assert_eq!(extent(&[(2, 2, 0), (2, 3, 0), (3, 6, 1)]), json!([[0.0, 0.0], [135.0, 45.0]]));
 }
 
 #[test]
