@@ -38,7 +38,8 @@ Examples:
 pub(crate) const EXPLAIN: &str = "\
 Examples:
   flott explain job.sql
-  flott explain -D execution.runtime-mode=batch job.sql";
+  flott explain -D execution.runtime-mode=batch job.sql
+  flott explain jobs/ more.sql";
 
 pub(crate) const SPLITS: &str = "\
 Examples:

@@ -1,6 +1,9 @@
 //! `--log-format` and `--log-level`.
 
-use flott_runtime::log::{LogFormat, LogOptions};
+use std::fmt::Display;
+use std::io::Write;
+
+use flott_runtime::log::{self, LogFormat, LogOptions};
 use tracing::level_filters::LevelFilter;
 
 #[derive(clap::Args)]
@@ -31,7 +34,17 @@ enum LevelName {
 }
 
 impl LogArgs {
-    pub(crate) fn is_json(&self) -> bool {
+    /// Says why a command fails.
+    pub(crate) fn report(&self, failure: &dyn Display) {
+        if self.is_json() { log::error(failure) } else { write_plain("error", failure) }
+    }
+
+    /// Adds to what has been reported.
+    pub(crate) fn note(&self, text: &dyn Display) {
+        if self.is_json() { log::inform(text) } else { write_plain("note", text) }
+    }
+
+    fn is_json(&self) -> bool {
         self.log_format == Some(FormatName::Json)
     }
 
@@ -51,4 +64,9 @@ impl LogArgs {
         tracing::dispatcher::set_global_default(LogOptions { format, level, is_interactive }.subscriber())
             .expect("nothing else sets a subscriber");
     }
+}
+
+fn write_plain(label: &str, text: &dyn Display) {
+    // There is nowhere left to report a closed standard error.
+    let _ = writeln!(std::io::stderr(), "{label}: {text}");
 }

@@ -22,11 +22,10 @@ mod stateful_set;
 #[cfg(feature = "tiles")]
 mod tiles;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use flott_runtime::log::{self, LogScope};
+use flott_runtime::log::LogScope;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -54,7 +53,7 @@ enum Command {
     #[cfg(feature = "gateway")]
     #[command(after_help = help::GATEWAY)]
     Gateway(gateway::Args),
-    /// Shows how a script would run, and what state it would keep
+    /// Shows how a script would run and what state it would keep, or all that would be refused
     #[command(after_help = help::EXPLAIN)]
     Explain(explain::Args),
     /// Shows how text files are cut into splits
@@ -83,7 +82,7 @@ fn main() -> ExitCode {
         Command::Sql(args) => sql::run(&args),
         #[cfg(feature = "gateway")]
         Command::Gateway(args) => gateway::run(&args),
-        Command::Explain(args) => explain::run(&args),
+        Command::Explain(args) => explain::run(&args, &cli.log),
         Command::Splits(args) => splits::run(&args),
         #[cfg(feature = "tiles")]
         Command::Tiles(command) => tiles::run(&command),
@@ -92,12 +91,7 @@ fn main() -> ExitCode {
     };
     match outcome {
         Err(failure) if !failure::is_closed_pipe(&*failure) => {
-            if cli.log.is_json() {
-                log::error(failure);
-            } else {
-                // There is nowhere left to report a closed standard error.
-                let _ = writeln!(std::io::stderr(), "error: {failure}");
-            }
+            cli.log.report(&failure);
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

@@ -49,6 +49,10 @@ pub(crate) struct StartArgs {
 }
 
 impl StartArgs {
+    pub(crate) fn has_checkpoint(&self) -> bool {
+        self.checkpoint.is_some()
+    }
+
     pub(crate) fn apply(&self, session: &mut Session) -> Result {
         let flags = [(keys::REWIND, self.rewind), (keys::FRESH, self.fresh)];
         let flags = flags.into_iter().filter(|(_, is_given)| *is_given).map(|(key, _)| (key, "true"));

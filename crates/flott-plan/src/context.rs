@@ -32,6 +32,8 @@ pub struct QueryContext {
     pub hosts: Vec<String>,
     /// Those that a table's options can name.
     pub connectors: Connectors,
+    /// Whether planning goes on past a table's unknown options, to find what else would be refused.
+    pub skips_unknown_options: bool,
     /// Takes the rows of a query, whose sink is no table of the catalog.
     pub result: Option<Box<dyn Connector>>,
     /// Those that a program has added.

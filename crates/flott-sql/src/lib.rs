@@ -36,7 +36,8 @@ pub use flott_runtime::BoxError;
 pub use flott_stream::CheckpointConnector;
 pub use flott_table::{ChangeBatch, Row, RowKind};
 pub use session::{
-    Fetched, Heading, Output, ResultKind, Rows, Session, StatementControl, StatementHandle, TableEnvironment,
+    Fetched, Heading, Output, ResultKind, Review, Rows, Session, StatementControl, StatementHandle,
+    TableEnvironment, Unchecked,
 };
 
 /// For the shell and the gateway.

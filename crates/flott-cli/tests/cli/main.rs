@@ -6,6 +6,7 @@ mod commands;
 mod conformance;
 mod databases;
 mod edits;
+mod explain;
 mod file_sources;
 mod files;
 mod functions;

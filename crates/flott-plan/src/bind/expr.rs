@@ -3,7 +3,6 @@
 use flott_table::cast::CastOptions;
 use flott_table::types::Kind;
 
-use super::functions::{built_in_functions, no_function};
 use super::scope::{Frame, field};
 use super::user_function::{Argument, by_position};
 use super::{Binder, check_size, group, literal};
@@ -159,8 +158,7 @@ impl Binder<'_> {
         }
         let callee = self.user_function(&call.name)?;
         if callee.is_none() && !function::exists(&name) {
-            let known = built_in_functions().chain(self.user_function_names());
-            return Err(no_function("function", &call.name.to_string(), known));
+            return Err(self.no_function(&call.name));
         }
         if call.distinct || call.filter.is_some() || call.over.is_some() || call.ignore_nulls.is_some() {
             return Err(Error::invalid(format_args!(

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use flott_table::types::{Field, Kind, Value};
 
 use super::changelog::is_changelog_function;
-use super::functions::no_function;
 use super::hints::TableHints;
 use super::query::column_list;
 use super::scope::{Frame, Scope};
@@ -203,9 +202,7 @@ impl Binder<'_> {
     ) -> Result<TableCall> {
         let Some(callee) = self.user_function(name)?.filter(|callee| callee.kind() == FunctionKind::Table)
         else {
-            let known =
-                ["TUMBLE", "HOP", "CUMULATE", "SESSION"].into_iter().chain(self.user_function_names());
-            return Err(no_function("table function", &name.to_string(), known));
+            return Err(self.no_table_function(name));
         };
         let mut values = Vec::new();
         for TableArgument { name: parameter, value, place } in args {

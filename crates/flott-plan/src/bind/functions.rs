@@ -1,6 +1,11 @@
 //! The functions that a statement can call by name.
 
-use crate::{Error, aggregate, function};
+use super::Binder;
+use super::changelog::is_changelog_function;
+use super::group::is_grouping_function;
+use super::window::is_window_function;
+use crate::parse::ast::Path;
+use crate::{Error, Result, aggregate, function};
 
 /// Those that have a value only after `GROUP BY`.
 const GROUPING: &[&str] = &[
@@ -41,8 +46,43 @@ pub fn built_in_functions<'a>() -> impl Iterator<Item = &'a str> {
         .map(|name| -> &'a str { name })
 }
 
+impl Binder<'_> {
+    /// Loads the code of a declared function, if a call of this name would reach one.
+    pub fn load_function(&self, name: &Path) -> Result<()> {
+        self.user_function(name).map(drop)
+    }
+
+    /// Refuses a name that no call could have, whatever its arguments are.
+    pub fn require_function(&self, name: &Path, is_in_from: bool) -> Result<()> {
+        let upper = name.to_string().to_uppercase();
+        let is_built_in = match is_in_from {
+            true => {
+                is_window_function(name)
+                    || is_changelog_function(name)
+                    || self.source_function(name).is_some()
+            }
+            false => {
+                function::exists(&upper) || aggregate::is_aggregate(&upper) || is_grouping_function(&upper)
+            }
+        };
+        if is_built_in || self.user_function(name)?.is_some() {
+            return Ok(());
+        }
+        Err(if is_in_from { self.no_table_function(name) } else { self.no_function(name) }.at(name.place()))
+    }
+
+    pub(super) fn no_function(&self, name: &Path) -> Error {
+        unknown("function", &name.to_string(), built_in_functions().chain(self.user_function_names()))
+    }
+
+    pub(super) fn no_table_function(&self, name: &Path) -> Error {
+        let known = ["TUMBLE", "HOP", "CUMULATE", "SESSION"].into_iter().chain(self.user_function_names());
+        unknown("table function", &name.to_string(), known)
+    }
+}
+
 /// Why `written`, which is none of the `known` functions of this `kind`, cannot be called.
-pub(super) fn no_function<'a>(kind: &str, written: &str, known: impl Iterator<Item = &'a str>) -> Error {
+fn unknown<'a>(kind: &str, written: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let name = written.to_uppercase();
     if LACKING.iter().any(|start| name.starts_with(start)) {
         return Error::unsupported(format_args!("the function {name}"));

@@ -13,7 +13,7 @@ use crate::{Error, Place, Result};
 
 impl Binder<'_> {
     /// The table as one statement uses it.
-    pub(super) fn hinted_table(
+    pub fn hinted_table(
         &mut self,
         name: String,
         definition: &TableDefinition,

@@ -292,6 +292,22 @@ impl Catalog {
         Ok(())
     }
 
+    /// Makes a database current though it does not exist, so that the rest of a refused script can be checked.
+    pub fn assume_current(&mut self, database: Database) {
+        if !self.catalogs.contains_key(&database.catalog) {
+            self.stand_in_for(&database.catalog);
+        }
+        self.databases.insert(database.clone());
+        self.current = database;
+    }
+
+    /// Puts a catalog in memory in place of one that is missing or does not answer, for the same purpose.
+    pub fn stand_in_for(&mut self, catalog: &str) {
+        let name = self.catalogs.entry(catalog.into()).or_insert_with(|| "default".into()).clone();
+        self.databases.insert(Database { catalog: catalog.into(), name });
+        self.external.remove(catalog);
+    }
+
     /// Makes a catalog's default database current, unless one of its databases is already.
     pub fn use_catalog(&mut self, name: &str) -> Result<()> {
         if self.current.catalog == name {

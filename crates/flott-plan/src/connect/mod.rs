@@ -4,6 +4,7 @@ mod edit;
 mod enforce;
 mod environment;
 mod pruning;
+mod refusals;
 mod sink;
 mod source;
 mod watermark;
@@ -13,6 +14,7 @@ pub use enforce::{LENGTH_ENFORCER, NESTED_ENFORCER, NOT_NULL_ENFORCER};
 pub use environment::{escaped_setting, expanded, expanded_setting};
 use flott_table::connector::{Connector, TableDefinition};
 use flott_table::types::{Field, Value};
+pub use refusals::{Access, refused_options};
 pub use sink::ConnectedSink;
 pub use source::{ConnectedSource, OpenedSources};
 
@@ -28,6 +30,9 @@ fn connect<T>(
     open: impl FnOnce(&dyn Connector, &TableDefinition) -> flott_runtime::Result<T>,
 ) -> Result<T> {
     let definition = definition_of(table, context)?;
+    if context.skips_unknown_options {
+        definition.options.tolerate("");
+    }
     let opened = given
         .map_or_else(|| context.connectors.of(&definition), Ok)
         .and_then(|connector| open(connector, &definition));

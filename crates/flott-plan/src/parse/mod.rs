@@ -17,6 +17,7 @@ mod lexer;
 mod pattern;
 mod query;
 mod rare;
+mod recovery;
 mod service;
 mod statement;
 
@@ -29,6 +30,7 @@ use crate::script::Redaction;
 use crate::{Error, ErrorKind, Place, Result};
 use ast::{Distribution, Name, Path, Statement, Written};
 use lexer::{Token, TokenKind};
+pub use recovery::{ParsedStatement, Target, Verb, parse_each};
 
 /// How deep expressions, types, queries and views may nest. A chain of `AND`, `OR` or `UNION` is one level.
 pub const MAX_NESTING: usize = 400;

@@ -17,6 +17,7 @@ mod library;
 mod output;
 mod rehearsal;
 mod resume;
+mod review;
 mod runner;
 mod script;
 mod service;
@@ -35,14 +36,13 @@ use flott_runtime::{JobGroup, lock};
 use flott_table::connector::Connector;
 pub use handle::{Fetched, StatementControl, StatementHandle};
 pub use output::{Heading, Output, ResultKind, Rows};
+pub use review::{Review, Unchecked};
 pub use service::{StoredSession, listing, stop_job};
 pub use settings::{
     GATEWAY_MAX_JOBS, GATEWAY_MEMORY_LIMIT, GATEWAY_WAITS_FOR_BOUNDED, RUNTIME_MODE, SYNCHRONOUS,
 };
 
 use self::output::Collector;
-use self::rehearsal::Rehearsal;
-use self::resume::Journal;
 use self::script::SessionCore;
 use crate::{Error, Result};
 
@@ -148,21 +148,9 @@ impl Session {
         with_stack(|| {
             let statements = parse_script(script)?;
             let mut core = self.core();
-            let journal = Journal::open(&statements, &core.state)?;
-            core.state.explains = true;
-            let rehearsal = core.rehearse(&statements, &journal);
-            core.state.explains = false;
-            let Rehearsal { jobs, mut progress, .. } = rehearsal?;
-            let mut texts = Vec::new();
-            for mut job in jobs {
-                let resume = progress.preview(&mut job)?.map(|text| format!("\n== Resume ==\n{text}"));
-                texts.push(format!(
-                    "-- The statement at line {}\n{}{}",
-                    job.place.line,
-                    job.explain(),
-                    resume.unwrap_or_default()
-                ));
-            }
+            let explained = core.state.explain(&statements);
+            core.give_warnings();
+            let texts = explained?.jobs.into_iter().collect::<Result<Vec<_>>>()?;
             Ok(texts.join("\n"))
         })
     }

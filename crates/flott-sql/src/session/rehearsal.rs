@@ -14,6 +14,8 @@ use crate::{Error, Place, Result};
 pub(super) struct Rehearsal {
     pub jobs: Vec<PlannedJob>,
     pub progress: ScriptProgress,
+    /// False if it has ended at a statement that reads a file which an earlier one may have yet to write.
+    pub is_whole: bool,
     /// Whether a statement changes an external catalog or its tables, or copies to a file.
     has_side_effects: bool,
 }
@@ -22,7 +24,8 @@ impl Rehearsal {
     /// Leaves in `state` the warnings, and the names and the version that each statement must be planned with.
     pub(super) fn of(statements: &[Statement], journal: &Journal, state: &mut SessionState) -> Result<Self> {
         state.script = Default::default();
-        let PlannedScript { mut jobs, effects, steps, refusals } = plan(statements, journal.clone(), state)?;
+        let PlannedScript { mut jobs, effects, steps, refusals, is_cut_short } =
+            plan(statements, journal.clone(), state)?;
         let mut progress = ScriptProgress::find(&mut jobs)?;
         for (place, refusal) in refusals {
             state.script.plan_versions.insert(place, *progress.earlier_plans.get(&place).ok_or(refusal)?);
@@ -40,7 +43,7 @@ impl Rehearsal {
         if !state.script.stored_names.is_empty() {
             jobs = plan(statements, journal.clone(), state)?.jobs;
         }
-        let mut rehearsal = Self { jobs, progress, has_side_effects };
+        let mut rehearsal = Self { jobs, progress, is_whole: !is_cut_short, has_side_effects };
         rehearsal.keep_earlier_plans(statements, journal, state)?;
         Ok(rehearsal)
     }
@@ -99,6 +102,7 @@ struct PlannedScript {
     steps: Vec<CatalogStep>,
     /// Why the newest rules refuse each job that only earlier ones could plan.
     refusals: Vec<(Place, Error)>,
+    is_cut_short: bool,
 }
 
 fn plan(statements: &[Statement], mut journal: Journal, session: &mut SessionState) -> Result<PlannedScript> {
@@ -126,7 +130,10 @@ fn plan(statements: &[Statement], mut journal: Journal, session: &mut SessionSta
             Ok(StatementAction::Call(_)) => script.effects.push((None, place)),
             Ok(_) => {}
             // `FROM 'file'` may name what an earlier statement has yet to write.
-            Err(_) if statement.names_file && script.jobs.iter().any(PlannedJob::writes) => break,
+            Err(_) if statement.names_file && script.jobs.iter().any(PlannedJob::writes) => {
+                script.is_cut_short = true;
+                break;
+            }
             Err(error) => return Err(journal.explain(error).at(place)),
         }
     }

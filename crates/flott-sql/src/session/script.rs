@@ -76,7 +76,7 @@ pub(super) fn run<'a>(
 }
 
 impl SessionCore {
-    pub(super) fn rehearse(&mut self, statements: &[Statement], journal: &Journal) -> Result<Rehearsal> {
+    fn rehearse(&mut self, statements: &[Statement], journal: &Journal) -> Result<Rehearsal> {
         let rehearsal = Rehearsal::of(statements, journal, &mut self.state);
         self.give_warnings();
         rehearsal
@@ -105,7 +105,7 @@ impl SessionCore {
         Ok((action, step))
     }
 
-    fn give_warnings(&mut self) {
+    pub(super) fn give_warnings(&mut self) {
         self.state
             .warnings
             .drain(..)

@@ -43,6 +43,8 @@ pub(crate) struct SessionState {
     pub explains: bool,
     #[cfg_attr(not(feature = "batch"), expect(dead_code))]
     pub measures: bool,
+    /// Whether planning goes on past a table's unknown options, which have been listed.
+    pub skips_unknown_options: bool,
     /// What `ANALYZE TABLE` has found. Clones share it.
     pub analyzed: Arc<Mutex<KnownStatistics>>,
     pub script: ScriptState,
@@ -78,6 +80,7 @@ impl Default for SessionState {
             is_repeating: false,
             explains: false,
             measures: false,
+            skips_unknown_options: false,
             analyzed: Arc::default(),
             script: ScriptState::default(),
             warnings: Vec::new(),
@@ -178,6 +181,7 @@ impl SessionState {
             parallelism: options.parallelism(),
             hosts: options.hosts(),
             connectors: self.connectors.with_catalogs(self.catalog.views()),
+            skips_unknown_options: self.skips_unknown_options,
             result: None,
             user_functions: self.functions.clone(),
             function_loader: Box::new(self.function_loader()?),

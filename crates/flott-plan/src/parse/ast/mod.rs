@@ -4,6 +4,7 @@ mod edit;
 mod expr;
 mod function;
 mod query;
+mod references;
 mod service;
 mod statement;
 
@@ -16,6 +17,7 @@ pub use edit::{CopyTo, Edit};
 pub use expr::*;
 pub use function::*;
 pub use query::*;
+pub use references::Reference;
 pub use service::*;
 pub use statement::*;
 

@@ -183,6 +183,12 @@ impl Hint {
     pub(crate) fn is(&self, name: &str) -> bool {
         self.name.text.eq_ignore_ascii_case(name)
     }
+
+    /// Where it sets a table's option, if it does.
+    pub fn place_of_option(&self, key: &str) -> Option<Place> {
+        let property = self.properties.iter().find(|property| self.is("OPTIONS") && property.key.text == key);
+        property.map(|property| property.key.place)
+    }
 }
 
 impl Query {
