@@ -32,5 +32,6 @@ mod streaming;
 mod support;
 mod terminal;
 mod tiles;
+mod walks;
 mod watching;
 mod windows;

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use crate::conformance::{copy, entries};
@@ -15,21 +16,20 @@ const TABLES: &str = include_str!("manual_tables.sql");
 
 #[test]
 fn every_console_example_prints_what_the_page_shows() {
-    let binary = Path::new(env!("CARGO_BIN_EXE_flott")).parent().unwrap();
-    let path = format!("{}:{}", binary.display(), env::var("PATH").unwrap());
     let mut commands = 0;
-    for page in pages() {
+    // The walks have tests of their own.
+    for page in pages().filter(|page| !page.file_name().unwrap().to_string_lossy().starts_with("walk-")) {
         let folder = Folder::new();
         copy(&root().join("examples"), &folder.path("examples"));
-        for block in blocks(&page, "console") {
-            for step in format!("\n{block}").split("\n$ ").skip(1) {
-                let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
-                let mut shell = Command::new("sh");
-                shell.args(["-c", &format!("exec 2>&1; {line}")]).env("PATH", &path).env("TZ", "UTC");
-                let printed = Running::of(shell.current_dir(folder.path(""))).wait().stdout;
-                assert_eq!(printed.trim_end(), shown.trim_end(), "{page:?}: {line}");
-                commands += 1;
-            }
+        for (line, shown) in steps(&page) {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &format!("exec 2>&1; {line}")]).env("PATH", path_with_flott()).env("TZ", "UTC");
+            let printed = Running::of(shell.current_dir(folder.path(""))).wait().stdout;
+            assert!(
+                is_as_shown(&printed, &shown),
+                "{page:?}: {line}\nprinted:\n{printed}\nand not:\n{shown}"
+            );
+            commands += 1;
         }
     }
     assert!(commands > 8, "{commands}");
@@ -77,7 +77,7 @@ fn every_link_to_a_file_or_a_heading_leads_there() {
     }
 }
 
-fn root() -> PathBuf {
+pub(crate) fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
@@ -90,4 +90,22 @@ fn pages() -> impl Iterator<Item = PathBuf> {
 pub(crate) fn blocks(page: &Path, language: &str) -> Vec<String> {
     let block = Regex::new(&format!(r"(?ms)^```{language}\n(.*?)^```")).unwrap();
     block.captures_iter(&fs::read_to_string(page).unwrap()).map(|found| found[1].to_owned()).collect()
+}
+
+/// Each command of a page's `console` blocks, with what the page shows of its output.
+pub(crate) fn steps(page: &Path) -> Vec<(String, String)> {
+    let text = format!("\n{}", blocks(page, "console").concat());
+    let steps = text.split("\n$ ").skip(1).map(|step| step.split_once('\n').unwrap_or((step, "")));
+    steps.map(|(line, shown)| (line.to_owned(), shown.to_owned())).collect()
+}
+
+/// A `…` on the page stands for any part of a line.
+pub(crate) fn is_as_shown(printed: &str, shown: &str) -> bool {
+    let pattern = shown.trim_end().split('…').map(regex::escape).join(".*");
+    Regex::new(&format!("^{pattern}$")).unwrap().is_match(printed.trim_end())
+}
+
+pub(crate) fn path_with_flott() -> String {
+    let binary = Path::new(env!("CARGO_BIN_EXE_flott")).parent().unwrap();
+    format!("{}:{}", binary.display(), env::var("PATH").unwrap())
 }

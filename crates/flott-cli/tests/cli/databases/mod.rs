@@ -96,6 +96,18 @@ impl Db {
         variable(["POSTGRES_PORT", "MYSQL_PORT", "MARIADB_PORT", "MYSQL_GTID_PORT"][self.engine as usize])
     }
 
+    /// What leads `psql` to a database of PostgreSQL.
+    pub(crate) fn psql_variables(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("PGHOST", "127.0.0.1".to_owned()),
+            ("PGPORT", self.port()),
+            ("PGDATABASE", self.name.clone()),
+            ("PGUSER", variable("DATABASE_USER")),
+            ("PGPASSWORD", variable("DATABASE_PASSWORD")),
+            ("PSQLRC", "/dev/null".to_owned()),
+        ]
+    }
+
     /// The database's own client, which reads statements from its input.
     fn client(&self) -> Command {
         let (user, password) = (variable("DATABASE_USER"), variable("DATABASE_PASSWORD"));

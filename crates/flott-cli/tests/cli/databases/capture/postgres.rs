@@ -17,7 +17,6 @@ on_each_server!([Postgres] =>
     a_pattern_takes_new_tables_and_no_renamed_ones,
     a_table_that_is_made_anew_stops_the_job,
     a_transaction_that_spans_the_snapshot_is_read_once,
-    the_example_mirrors_a_table_into_iceberg,
 );
 
 const COLUMNS: &str = "id INT PRIMARY KEY NOT ENFORCED, v STRING";
@@ -313,25 +312,4 @@ fn a_transaction_that_spans_the_snapshot_is_read_once(db: &Db) {
             .eq((0..lines).flat_map(|id| [format!("-U[{id}, old]"), format!("+U[{id}, new]")]))
     );
     job.expect(&["+I[400, last]"]);
-}
-
-fn the_example_mirrors_a_table_into_iceberg(db: &Db) {
-    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples");
-    db.sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = 'orders_to_iceberg'");
-    db.sql(&std::fs::read_to_string(root.join("postgres_orders.psql")).unwrap());
-    let mut command = db.folder.command(&["run", root.join("postgres_to_iceberg.sql").to_str().unwrap()]);
-    command.envs([("PGHOST", "127.0.0.1"), ("PGPORT", &db.port()), ("PGDATABASE", &db.name)]);
-    let job = crate::support::Running::of(
-        command.env("PGUSER", variable("DATABASE_USER")).env("PGPASSWORD", variable("DATABASE_PASSWORD")),
-    );
-    let query = "CREATE CATALOG lake WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = 'lake/warehouse');
-        SELECT id, status, total FROM lake.shop.orders ORDER BY id";
-    let await_copy = || {
-        let source = db.sql("SELECT concat_ws(',', id, status, total) FROM orders ORDER BY id");
-        let copy = || db.folder.run(&["sql", "--format", "csv", "-e", query]).stdout;
-        assert!(eventually(|| copy().lines().skip(1).eq(&source)), "{}{}", copy(), job.stderr());
-    };
-    await_copy();
-    db.sql("UPDATE orders SET status = 'shipped' WHERE id = 1; DELETE FROM orders WHERE id = 2");
-    await_copy();
 }
