@@ -27,6 +27,7 @@ mod secrets;
 mod splits;
 mod state;
 mod stored_connectors;
+mod stored_jobs;
 mod stored_state;
 mod streaming;
 mod support;

@@ -1,6 +1,6 @@
 //! The folders that earlier releases left when stopped halfway through a job over files and Iceberg tables.
 //!
-//! Each holds the tables and the checkpoint, and is never written again. `FLOTT_NEW_FIXTURES=1` adds this release's.
+//! Each holds the tables and the checkpoint, and is never written again. `FLOTT_NEW_FIXTURES=1` adds one of today's format.
 
 use std::path::Path;
 use std::{env, fs};
@@ -63,7 +63,7 @@ fn add_fixture() {
     let stopped = folder.run(&["run", "-p", "2", "-Dflott.stop.after-records=5", "job.sql"]);
     assert!(stopped.checkpoint().is_some(), "{stopped:?}");
     fs::remove_file(folder.path("job.sql")).unwrap();
-    copy(&folder.path(""), &Path::new(FIXTURES).join(env!("CARGO_PKG_VERSION")));
+    copy(&folder.path(""), &Path::new(FIXTURES).join("format-2"));
 }
 
 #[test]

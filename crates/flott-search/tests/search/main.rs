@@ -5,6 +5,7 @@ mod documents;
 mod failures;
 mod mock;
 mod opensearch;
+mod stored;
 
 use std::path::Path;
 

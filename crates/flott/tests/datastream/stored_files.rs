@@ -1,6 +1,6 @@
 //! The folders that earlier releases left when stopped halfway through a job over files and a sequence.
 //!
-//! None is ever written again. `FLOTT_NEW_FIXTURES=1` adds this release's.
+//! None is ever written again. `FLOTT_NEW_FIXTURES=1` adds one of today's format.
 
 #[path = "../../../../tests/fixture_time.rs"]
 mod fixture_time;
@@ -35,22 +35,28 @@ fn run_in(folder: &Path, how: &str) {
     assert!(output.status.success(), "{output:?}");
 }
 
+fn copy(from: &Path, to: &Path) {
+    assert!(Command::new("cp").arg("-RT").args([from, to]).status().unwrap().success());
+}
+
 #[test]
 fn every_stored_job_over_files_finishes_with_each_line_once() {
     if let Ok(how) = env::var(CHILD) {
         return job(how == "stop");
     }
     if env::var_os("FLOTT_NEW_FIXTURES").is_some() {
-        let folder = Path::new(FIXTURES).join(env!("CARGO_PKG_VERSION"));
-        fs::create_dir(&folder).unwrap();
-        run_in(&folder, "stop");
-        fs::remove_file(folder.join("in.txt")).unwrap();
+        // A checkpoint knows the folder that it was taken in, which must not be the fixture's own.
+        let (folder, fixture) = (tempfile::tempdir().unwrap(), Path::new(FIXTURES).join("format-2"));
+        run_in(folder.path(), "stop");
+        fs::remove_file(folder.path().join("in.txt")).unwrap();
+        fs::create_dir(&fixture).unwrap();
+        copy(folder.path(), &fixture);
     }
     let fixtures: Vec<PathBuf> = fs::read_dir(FIXTURES).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!fixtures.is_empty());
     for fixture in fixtures {
         let folder = tempfile::tempdir().unwrap();
-        assert!(Command::new("cp").arg("-RT").args([&fixture, folder.path()]).status().unwrap().success());
+        copy(&fixture, folder.path());
         assert!((1..40).contains(&committed_lines(&folder.path().join("out")).len()));
         run_in(folder.path(), "resume");
         assert_eq!(committed_lines(&folder.path().join("out")), lines(0..80));

@@ -28,6 +28,7 @@ mod failures;
 mod lookups;
 mod scans;
 mod sinks;
+mod stored;
 mod types;
 
 use std::process::Command;
