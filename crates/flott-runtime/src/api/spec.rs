@@ -47,6 +47,8 @@ pub struct ResumeSpec {
     pub takes_back: bool,
     /// Whether it must have had a row to take it back, and so cannot be added behind one that does that.
     pub needs_earlier_rows: bool,
+    /// What release 0.1.0 called a batch query's sink, if it ran that query on the streaming operators.
+    pub earlier_name: Option<String>,
 }
 
 impl NodeSpec {

@@ -195,6 +195,11 @@ impl Sinks {
     }
 }
 
+/// Whether a stored operator is a sink with output in its checkpoint's commit.
+pub(crate) fn has_pending(stored: &RestoredOperator) -> bool {
+    stored.coordinated.iter().any(|state| state.name == PENDING && !state.is_empty())
+}
+
 /// Whether `sink` finds output of the stored operator, which may be of any kind. `None` if that had none.
 pub(crate) fn holds_output(
     sink: &dyn Committer,

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::earlier_batch;
 use super::origin::RestoreOrigin;
 use crate::checkpoint::listing::{CheckpointListing, FINISHED, job_folder};
 use crate::graph::Role;
+use crate::ports::sinks::Sinks;
 use crate::prepared::PreparedJob;
 use crate::storage::join;
-use crate::{Error, Result, StoredJob};
+use crate::{Error, Result, StoredJob, log};
 
 #[derive(Serialize, Deserialize)]
 struct Mark {
@@ -79,9 +81,32 @@ pub(crate) fn is_finished(job: &PreparedJob) -> Result<bool> {
             .ok()
             .filter(|o| *o == RestoreOrigin::Own)
     };
-    let has_finished = (options.restore_path.is_none() || is_own().is_some()) && is_done(job)?;
+    if options.restore_path.is_some() && is_own().is_none() {
+        return Ok(false);
+    } else if earlier_batch::last_checkpoint(job)?.is_some() {
+        return Ok(true);
+    }
+    let has_finished = is_done(job)?;
     if has_finished && !options.allow_new_output {
         StoredJob::newest(options)?.iter().try_for_each(|stored| stored.check_final_output(job))?;
     }
     Ok(has_finished)
+}
+
+/// For a job that [is finished](is_finished) by way of an [`earlier_batch`]: repeats the last commit, if a kill may have cut
+/// that short.
+pub(crate) fn complete_earlier_batch(job: &PreparedJob) -> Result<()> {
+    let Some((resumed, folder)) = earlier_batch::last_checkpoint(job)?.zip(job_folder(&job.options)) else {
+        return Ok(());
+    };
+    if job.options.storage(&folder)?.read(&join(&folder, FINISHED))?.is_none() {
+        Sinks::new(job, Some(&resumed))?.settle(resumed.manifest.id, true)?;
+        mark(job, std::iter::empty())?;
+    }
+    log::warn(format_args!(
+        "{} was run to its end by release 0.1.0, whose checkpoint cannot tell whether the query or its input has \
+         changed since; if either has, run it with --fresh",
+        job.options.title()
+    ));
+    Ok(())
 }

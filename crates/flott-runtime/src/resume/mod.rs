@@ -4,6 +4,7 @@
 //! to the rows yet to be read. Otherwise it is refused, with the difference and the smallest remedy. Nothing here
 //! changes anything, so a start and a [preview](crate::ResumePreview) make the same checks.
 
+mod earlier_batch;
 pub(crate) mod endpoints;
 pub(crate) mod finished;
 pub(crate) mod origin;

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::Restart;
 use super::finished::is_finished;
 use super::origin::RestoreOrigin;
+use super::{Restart, earlier_batch};
 use crate::checkpoint::keys::has_uncounted_keys;
 use crate::checkpoint::listing::CheckpointListing;
 use crate::checkpoint::summary::OperatorSummary;
@@ -20,6 +20,8 @@ pub enum ResumePreview {
     FromTheStart,
     /// An earlier run has finished it.
     Finished,
+    /// Release 0.1.0 has run a batch query under its name to the end, and cannot say whether it was the same.
+    TakenAsFinished,
     /// It would resume.
     From {
         /// The checkpoint's location.
@@ -56,7 +58,8 @@ fn preview_newest(job: &PreparedJob) -> Result<ResumePreview> {
 
 fn preview(job: &PreparedJob, listing: Option<&CheckpointListing>) -> Result<ResumePreview> {
     if is_finished(job)? {
-        return Ok(ResumePreview::Finished);
+        let is_checked = earlier_batch::last_checkpoint(job)?.is_none();
+        return Ok(if is_checked { ResumePreview::Finished } else { ResumePreview::TakenAsFinished });
     }
     let origin = RestoreOrigin::choose(&job.options, listing)?;
     // An earlier statement may have yet to make the input of one that has never run.
@@ -104,6 +107,12 @@ impl fmt::Display for ResumePreview {
                 writeln!(f, "It has no checkpoint to resume from, and would start from the beginning.")
             }
             Self::Finished => writeln!(f, "It has finished, and would not run again."),
+            Self::TakenAsFinished => {
+                writeln!(
+                    f,
+                    "Release 0.1.0 ran it to its end, and it would not run again, even if it has changed."
+                )
+            }
             Self::From { checkpoint, operators } => {
                 writeln!(f, "It would resume from {checkpoint}.")?;
                 operators.iter().try_for_each(|(name, kept)| writeln!(f, "  {name}: {kept}"))

@@ -317,7 +317,9 @@ pub(super) fn add_sinks(
     graph: &mut JobGraph,
 ) -> Result<()> {
     for (sink, rows) in sinks.iter().zip(results) {
-        sink.connect(context)?.writer.add_to(graph, NodeSpec::new(&sink.table.name), rows.forward());
+        let mut spec = NodeSpec::new(&sink.table.name);
+        spec.resume.earlier_name = Some(format!("sink {}", sink.table.name));
+        sink.connect(context)?.writer.add_to(graph, spec, rows.forward());
     }
     Ok(())
 }

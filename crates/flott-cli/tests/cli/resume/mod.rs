@@ -2,6 +2,7 @@
 
 mod catalogs;
 mod checkpoints;
+mod earlier_batch;
 mod earlier_plans;
 mod finished;
 mod output;

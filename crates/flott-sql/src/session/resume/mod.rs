@@ -240,7 +240,7 @@ impl ScriptProgress {
         }
         let preview =
             ResumePreview::of(&mut job.graph, options).map_err(|error| Error::from(error).at(job.place))?;
-        if !matches!(preview, ResumePreview::Finished) {
+        if !matches!(preview, ResumePreview::Finished | ResumePreview::TakenAsFinished) {
             // A partition that is written need not be one that is read.
             let whole = job
                 .sinks
