@@ -13,6 +13,8 @@ mod connector;
 mod datastream;
 mod engine;
 mod follow;
+#[cfg(test)]
+mod fuzz;
 mod keys;
 mod layout;
 mod mysql;

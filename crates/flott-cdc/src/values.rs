@@ -351,7 +351,8 @@ fn ticks(text: &str, digits: u8) -> Option<i64> {
     }
     let (hours, rest) = text.trim_start_matches('-').split_once(':')?;
     let time = text::parse_timestamp(&format!("1970-01-01 00:{rest}"))?;
-    let length = ticks(Timestamp { millis: time.millis + hours.parse::<i64>().ok()? * 3_600_000, ..time });
+    let hours = i64::from(hours.parse::<u16>().ok()?);
+    let length = ticks(Timestamp { millis: time.millis + hours * 3_600_000, ..time });
     Some(if text.starts_with('-') { -length } else { length })
 }
 
@@ -388,6 +389,7 @@ fn interval(text: &str, as_text: bool) -> Option<String> {
         (minutes, 60),
         (seconds, 1),
     ];
-    let micros = parts.iter().map(|(count, seconds)| Some(text::parse_decimal(count, 38, 6)? * seconds));
+    // No field has more digits than the 64 bits that hold the hours.
+    let micros = parts.iter().map(|(count, seconds)| Some(text::parse_decimal(count, 25, 6)? * seconds));
     Some(micros.sum::<Option<i128>>()?.to_string())
 }

@@ -24,6 +24,8 @@ mod environment;
 mod error;
 mod filter;
 mod folder;
+#[cfg(test)]
+mod fuzz;
 mod lookup;
 mod record;
 mod run;

@@ -99,14 +99,15 @@ impl BlockIndex {
         numbers.for_each(|number| out.extend_from_slice(&number.to_le_bytes()));
     }
 
-    fn parse(numbers: &mut impl Iterator<Item = u64>) -> Option<Self> {
+    /// `None` unless its blocks are in order, and lie before `end`.
+    fn parse(numbers: &mut impl Iterator<Item = u64>, end: u64) -> Option<Self> {
         let mut index = Self::default();
         for _ in 0..numbers.next()? {
             index.firsts.push(Position { major: numbers.next()?, minor: numbers.next()? });
             index.offsets.push(numbers.next()?);
         }
-        index.offsets.push(numbers.next()?);
-        Some(index)
+        index.offsets.push(numbers.next().filter(|last| *last <= end)?);
+        (index.firsts.is_sorted_by(|a, b| a < b) && index.offsets.is_sorted()).then_some(index)
     }
 }
 
@@ -160,12 +161,18 @@ impl Segment {
     ) -> Result<Self> {
         let (mut buffer, unreadable) =
             (Vec::new(), || Error::damaged(source.name(), "its index cannot be read"));
+        if !(info.index_at <= info.filter_at
+            && info.filter_at <= info.bytes
+            && info.tombstones <= info.records)
+        {
+            return Err(unreadable());
+        }
         let bytes = source.read(info.index_at, (info.filter_at - info.index_at) as usize, &mut buffer)?;
         let mut numbers =
             verified(&*source, info.index_at, bytes)?.as_chunks().0.iter().copied().map(u64::from_le_bytes);
         let mut sections = Sections::default();
         for index in &mut sections {
-            *index = BlockIndex::parse(&mut numbers).ok_or_else(unreadable)?;
+            *index = BlockIndex::parse(&mut numbers, info.index_at).ok_or_else(unreadable)?;
         }
         let (mut filter, length) = (None, (info.bytes - info.filter_at) as usize);
         if let Some(held) = is_for_lookups.then(|| environment.budget.reserve_filter(length)).flatten() {

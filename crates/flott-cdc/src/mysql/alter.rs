@@ -120,6 +120,7 @@ pub(super) fn alter(table: &mut SourceTable, clauses: Vec<Words>) -> Option<Vec<
         .collect();
     changed.into_iter().try_for_each(|(place, definition)| put(table, Some(place), definition))?;
     dropped.sort_unstable();
+    dropped.dedup();
     for column in dropped.into_iter().rev().map(|place| table.columns.remove(place)).collect::<Vec<_>>() {
         table.primary_key.retain(|name| name.to_lowercase() != column.name.to_lowercase());
     }

@@ -12,11 +12,23 @@ use super::row_image::{write_date_time, write_decimal, write_time};
 /// The server allows no more.
 const MOST_DEPTH: usize = 150;
 
-pub(super) fn write(out: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
-    write_value(out, &ParseBuf(bytes).parse(()).ok()?, 0)
+/// No byte of a value gives more text, unless elements share their bytes, as the server's never do.
+const MOST_GROWTH: usize = 16;
+
+#[derive(Clone, Copy)]
+struct Limits {
+    /// How many more arrays and objects may be entered.
+    depth: usize,
+    /// The most that the output may come to hold.
+    bytes: usize,
 }
 
-fn write_value(out: &mut Vec<u8>, value: &Value<'_>, depth: usize) -> Option<()> {
+pub(super) fn write(out: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
+    let limits = Limits { depth: MOST_DEPTH, bytes: out.len() + MOST_GROWTH * bytes.len() };
+    write_value(out, &ParseBuf(bytes).parse(()).ok()?, limits)
+}
+
+fn write_value(out: &mut Vec<u8>, value: &Value<'_>, limits: Limits) -> Option<()> {
     let mut number = |number: i128| write!(out, "{number}").ok();
     match value {
         Value::I16(own) => number((*own).into()),
@@ -30,13 +42,13 @@ fn write_value(out: &mut Vec<u8>, value: &Value<'_>, depth: usize) -> Option<()>
         Value::F64(own) => write_double(out, *own),
         Value::String(text) => write_string(out, text.str_raw()),
         Value::SmallArray(array) => {
-            write_members(out, *b"[]", array.iter().map(|value| Ok((None, value?))), depth)
+            write_members(out, *b"[]", array.iter().map(|value| Ok((None, value?))), limits)
         }
         Value::LargeArray(array) => {
-            write_members(out, *b"[]", array.iter().map(|value| Ok((None, value?))), depth)
+            write_members(out, *b"[]", array.iter().map(|value| Ok((None, value?))), limits)
         }
-        Value::SmallObject(object) => write_members(out, *b"{}", object.iter().map(named), depth),
-        Value::LargeObject(object) => write_members(out, *b"{}", object.iter().map(named), depth),
+        Value::SmallObject(object) => write_members(out, *b"{}", object.iter().map(named), limits),
+        Value::LargeObject(object) => write_members(out, *b"{}", object.iter().map(named), limits),
         Value::Opaque(opaque) => write_opaque(out, opaque),
     }
 }
@@ -51,17 +63,17 @@ fn write_members<'a>(
     out: &mut Vec<u8>,
     [open, close]: [u8; 2],
     members: impl Iterator<Item = io::Result<Member<'a>>>,
-    depth: usize,
+    limits: Limits,
 ) -> Option<()> {
     out.push(open);
     for (number, member) in members.enumerate() {
-        let (key, value) = member.ok().filter(|_| depth < MOST_DEPTH)?;
+        let (key, value) = member.ok().filter(|_| out.len() <= limits.bytes)?;
         out.extend_from_slice(if number > 0 { b", " } else { b"" });
         if let Some(key) = key {
             write_string(out, key.value_raw())?;
             out.extend_from_slice(b": ");
         }
-        write_value(out, &value, depth + 1)?;
+        write_value(out, &value, Limits { depth: limits.depth.checked_sub(1)?, ..limits })?;
     }
     out.push(close);
     Some(())

@@ -4,6 +4,8 @@ mod alter;
 mod catalog;
 mod chunk;
 mod definitions;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod position;
 mod row_image;

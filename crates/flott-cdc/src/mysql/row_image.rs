@@ -14,7 +14,7 @@ use crate::table::{SourceColumn, SourceTable};
 
 /// How the log holds a column.
 #[derive(Clone, Copy)]
-enum Format {
+pub(super) enum Format {
     /// Of so many bytes, as are the next few.
     Integer(usize),
     Bits(usize),
@@ -151,7 +151,7 @@ fn packed_bytes(digits: u8) -> usize {
 
 impl Format {
     /// `None` unless the column's type is held in this way.
-    fn new(kind: ColumnType, details: &[u8], column: &SourceColumn) -> Option<Self> {
+    pub(super) fn new(kind: ColumnType, details: &[u8], column: &SourceColumn) -> Option<Self> {
         use ColumnType::*;
         let (native, first, second) =
             (&*column.native, details.first().copied().unwrap_or(0), details.get(1).copied().unwrap_or(0));
@@ -194,7 +194,7 @@ impl Format {
     }
 
     #[inline]
-    fn take<'a>(self, bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    pub(super) fn take<'a>(self, bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
         let length = match self {
             Self::Integer(length) | Self::Bits(length) | Self::Enum(length) | Self::Set(length) => length,
             Self::Year => 1,
@@ -211,7 +211,7 @@ impl Format {
     }
 
     #[inline]
-    fn write(self, value: &[u8], column: &SourceColumn, out: &mut Vec<u8>) -> Option<()> {
+    pub(super) fn write(self, value: &[u8], column: &SourceColumn, out: &mut Vec<u8>) -> Option<()> {
         let micros = |fraction: &[u8]| big_endian(fraction) * 100_u64.pow(3 - fraction.len() as u32);
         match self {
             Self::Integer(_) if column.is_unsigned => write_number(out, little_endian(value), 1),

@@ -230,7 +230,7 @@ impl Words {
         };
         let is_primary = self.has("PRIMARY KEY") || self.has("KEY") && !self.has("UNIQUE KEY");
         let column = SourceColumn {
-            size: if matches!(&*native, "bit" | "binary") { number(0).unwrap_or(1) } else { 0 },
+            size: if matches!(&*native, "bit" | "binary") { number(0).unwrap_or(1).min(255) } else { 0 },
             digits: match &*native {
                 "decimal" => Some(number(1).unwrap_or(0) as u8),
                 "time" | "datetime" | "timestamp" => Some(number(0).unwrap_or(0) as u8),

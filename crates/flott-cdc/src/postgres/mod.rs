@@ -4,6 +4,8 @@
 
 mod catalog;
 mod feedback;
+#[cfg(test)]
+mod fuzz;
 mod pgoutput;
 mod publication;
 mod slot;

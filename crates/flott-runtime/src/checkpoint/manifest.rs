@@ -152,6 +152,7 @@ impl Manifest {
         if checksum != format!("{:032x}", xxh3_128(json.as_bytes())) {
             return Err(damaged(&location, "its checksum is wrong"));
         }
-        Ok(Self { format, ..serde_json::from_str(json).map_err(|why| damaged(&location, why))? })
+        let manifest = Self { format, ..serde_json::from_str(json).map_err(|why| damaged(&location, why))? };
+        if manifest.key_groups == 0 { Err(damaged(&location, "it has no key groups")) } else { Ok(manifest) }
     }
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod clients;
+mod fuzz;
 mod isolation;
 mod limits;
 mod materialized;
@@ -13,7 +14,7 @@ use flott_io::http::ClientOptions;
 use flott_io::reactor;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Running, eventually};
+use crate::support::{Folder, Outcome, Running, eventually};
 
 const ENDLESS: &str =
     "CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '1000')";
@@ -42,12 +43,16 @@ impl Gateway {
     }
 
     pub(crate) fn of(command: &mut Command) -> Self {
+        Self::try_of(command).unwrap_or_else(|outcome| panic!("{outcome:?}"))
+    }
+
+    fn try_of(command: &mut Command) -> Result<Self, Outcome> {
         let mut process = Running::of(command);
         let address = regex::Regex::new(r"dashboard are at (https?://[\d.:]+)/").unwrap();
         eventually(|| address.is_match(&process.stderr()) || process.child.try_wait().unwrap().is_some());
         let log = process.stderr();
-        let url = address.captures(&log).unwrap_or_else(|| panic!("{log}"))[1].to_owned();
-        Self { process, url, http: ClientOptions::default(), token: None }
+        let Some(found) = address.captures(&log) else { return Err(process.wait()) };
+        Ok(Self { process, url: found[1].to_owned(), http: ClientOptions::default(), token: None })
     }
 
     /// The status and the body.

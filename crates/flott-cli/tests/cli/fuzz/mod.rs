@@ -2,15 +2,20 @@
 //!
 //! Each mutant follows from its number. `FLOTT_FUZZ=1000..9000` tries others than the usual few.
 
+mod checkpoints;
+#[path = "../../../../../tests/mutation.rs"]
+mod mutation;
+
+use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::{env, fs};
 
 use fastrand::Rng;
 use regex::Regex;
+use serde_json::{Value, json};
 
-use crate::conformance::{Case, Verdict, case_names, check_each, copy, entries};
-use crate::stored_state::{case_of, fixture_names, fixtures};
+pub(crate) use self::mutation::{check_seeds, mutated};
+use crate::conformance::{Case, Verdict, case_names, check_each};
 use crate::support::{Folder, Outcome, Running};
 
 #[test]
@@ -54,42 +59,27 @@ fn a_mutated_file_is_read_or_refused() {
     });
 }
 
-#[test]
-fn a_mutated_checkpoint_is_refused() {
-    let names = fixture_names();
-    for_each_mutant(|random, folder| {
-        let (name, checkpoint) = (random.choice(&names).unwrap(), folder.path("out"));
-        copy(&fixtures().join(name), &checkpoint);
-        let files: Vec<_> = entries(&checkpoint).filter(|file| !file.ends_with("printed")).collect();
-        let file = random.choice(files).unwrap();
-        let whole = fs::read(&file).unwrap();
-        let mutant = std::iter::repeat_with(|| mutated(&whole, random)).find(|mutant| *mutant != whole);
-        fs::write(&file, mutant.unwrap()).unwrap();
-        let script = case_of(name).path;
-        for command in [&["state", "out"][..], &["run", "-p", "2", "-s", "out", script.to_str().unwrap()]] {
-            if ends_in_order(folder, command)?.status == Some(0) {
-                return Err(format!("{command:?} took a damaged {file:?} of {name}"));
-            }
-        }
-        Ok(())
-    });
-}
-
 fn for_each_mutant(check: impl Fn(&mut Rng, &Folder) -> Verdict + Sync) {
-    let range = env::var("FLOTT_FUZZ").unwrap_or("0..60".to_owned());
-    let (first, end) = range.split_once("..").expect("FLOTT_FUZZ is a range, such as 0..1000");
-    let seeds: Vec<_> =
-        (first.parse::<u64>().unwrap()..end.parse().unwrap()).map(|n| n.to_string()).collect();
+    let seeds: Vec<_> = mutation::seeds(60).map(|seed| seed.to_string()).collect();
     check_each(&seeds, |seed, folder| check(&mut Rng::with_seed(seed.parse().unwrap()), folder));
 }
 
-fn ends_in_order(folder: &Folder, arguments: &[&str]) -> Verdict<Outcome> {
+/// Runs flott with 2 GB at most.
+pub(crate) fn within_memory(folder: &Folder, arguments: &[&str]) -> Command {
     let mut command = Command::new("prlimit");
     command.arg("--data=2000000000").arg(env!("CARGO_BIN_EXE_flott")).args(arguments);
-    let run = Running::of(command.current_dir(folder.path(""))).wait();
-    let is_a_bug = ["panic", "internal error"].iter().any(|word| run.stderr.to_lowercase().contains(word));
+    command.current_dir(folder.path(""));
+    command
+}
+
+pub(crate) fn is_a_bug(message: &str) -> bool {
+    ["panic", "internal error"].iter().any(|word| message.to_lowercase().contains(word))
+}
+
+fn ends_in_order(folder: &Folder, arguments: &[&str]) -> Verdict<Outcome> {
+    let run = Running::of(&mut within_memory(folder, arguments)).wait();
     match run.status {
-        Some(0 | 1) if !is_a_bug => Ok(run),
+        Some(0 | 1) if !is_a_bug(&run.stderr) => Ok(run),
         status => Err(format!("{arguments:?} gave {status:?}: {}", run.stderr)),
     }
 }
@@ -139,33 +129,32 @@ fn mutate_script<'a>(script: &mut Vec<&'a str>, donor: &[&'a str], random: &mut 
     }
 }
 
-fn mutated(whole: &[u8], random: &mut Rng) -> Vec<u8> {
-    const PIECES: [&[u8]; 12] = [
-        b"\"",
-        b"\\",
-        b"\n",
-        b"\r",
-        b",",
-        b"{",
-        b"]",
-        b"-",
-        b"null",
-        b"\\ud800",
-        b"\xff\xff\xff\x7f",
-        b"99999999999999999999",
-    ];
-    let mut bytes = whole.to_vec();
-    for _ in 0..random.usize(1..4) {
-        let at = random.usize(..=bytes.len());
-        let stretch = at..bytes.len().min(at + random.usize(..12));
-        match random.u8(..8) {
-            0 => bytes.truncate(at),
-            1 => drop(bytes.drain(stretch)),
-            2 => bytes.extend_from_within(stretch),
-            3 | 4 => drop(bytes.splice(at..at, random.choice(PIECES).unwrap().iter().copied())),
-            5 => bytes[stretch].iter_mut().for_each(|byte| *byte = random.u8(..)),
-            _ => bytes[stretch].iter_mut().take(1).for_each(|byte| *byte ^= 1 << random.u8(..8)),
-        }
+/// Changes one value somewhere in a document, mostly to another of its kind.
+pub(crate) fn mutate_json(document: &mut Value, random: &mut Rng) {
+    fn places(value: &Value, place: String) -> Vec<String> {
+        let members = value.as_object().into_iter().flatten().map(|(key, member)| (key.clone(), member));
+        let elements =
+            value.as_array().into_iter().flatten().enumerate().map(|(at, it)| (at.to_string(), it));
+        let inner = members.chain(elements).flat_map(|(key, value)| places(value, format!("{place}/{key}")));
+        inner.chain([place.clone()]).collect()
     }
-    bytes
+    let place = random.choice(places(document, String::new())).unwrap();
+    let Some(value) = document.pointer_mut(&place) else { return };
+    match value {
+        _ if random.u8(..8) == 0 => {
+            *value = random.choice([json!(null), json!(0), json!(""), json!([])]).unwrap()
+        }
+        Value::Bool(flag) => *flag = !*flag,
+        Value::Number(_) => {
+            let numbers = [0, 1, 7, 255, -1, i32::MAX.into(), u32::MAX.into(), i64::MIN, i64::MAX];
+            *value = random.choice(numbers).unwrap().into();
+        }
+        Value::String(text) => {
+            *text = String::from_utf8_lossy(&mutated(text.as_bytes(), random)).into_owned()
+        }
+        Value::Array(elements) if random.bool() => elements.extend(elements.first().cloned()),
+        Value::Array(elements) => drop(elements.pop()),
+        Value::Object(members) => members.retain(|_, _| random.u8(..4) > 0),
+        Value::Null => *value = json!("text"),
+    }
 }
