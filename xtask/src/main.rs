@@ -2,6 +2,7 @@
 
 mod dist;
 mod imports;
+mod kills;
 mod layers;
 mod services;
 
@@ -16,6 +17,11 @@ usage: cargo xtask dist [--binary FILE]
 
 Packs a release build, or this binary, with its completions, the manual and the examples, and prints the
 archive's path.
+
+usage: cargo xtask kills [--count N] [--seed N]
+
+Kills jobs over files, Kafka, Iceberg and databases at least 10,000 times in all, with and without spilling, and
+checks that no row is lost or repeated. It starts the services itself, and prints the kills of each kind of job.
 
 usage: cargo xtask layers
 
@@ -60,6 +66,7 @@ fn main() -> ExitCode {
     let outcome = match arguments.as_slice() {
         ["dist"] => Some(dist(None)),
         ["dist", "--binary", binary] => Some(dist(Some(binary))),
+        ["kills", flags @ ..] => kills::run(flags),
         ["layers"] => Some(check_layers()),
         ["services", "--", program, arguments @ ..] => {
             Some(services::run(&Selection::all(), program, arguments))

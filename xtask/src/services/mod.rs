@@ -45,6 +45,7 @@ const SERVICES: &[(&str, &[&str])] = &[
 ];
 
 /// Which services to start.
+#[derive(Default)]
 pub(crate) struct Selection(Vec<&'static str>);
 
 impl Selection {

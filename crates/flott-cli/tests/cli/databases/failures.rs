@@ -7,6 +7,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::{CHECKPOINTS, Db, Engine, SERVERS, numbers, restart_servers};
+use crate::recovery::{crash_memory, number_from, report_kills};
 use crate::support::{Running, eventually};
 
 on_each_database!(
@@ -51,15 +52,25 @@ fn committed(db: &Db) -> u64 {
 }
 
 fn a_job_that_is_killed_loses_no_row_and_repeats_none_that_is_exactly_once(db: &Db) {
-    let (script, mut random) = (job(db, 1000), fastrand::Rng::with_seed(1));
-    for _ in 0..8 {
+    let (script, mut random) = (job(db, 1000), fastrand::Rng::with_seed(number_from("FLOTT_CRASH_SEED", 1)));
+    let (memory, mut kills) = (format!("-Dflott.state.memory-limit={}", crash_memory()), 0);
+    while kills < number_from("FLOTT_CRASH_KILLS", 8) {
         let (before, parallelism) = (committed(db), format!("-p{}", random.u8(1..4)));
-        let job = db.start(&script, &[CHECKPOINTS[0], CHECKPOINTS[1], &parallelism]);
+        let mut job =
+            db.start(&script, &[CHECKPOINTS[0], CHECKPOINTS[1], &parallelism, &memory, "-Dio.tmp.dirs=tmp"]);
         assert!(eventually(|| before == ROWS || committed(db) > before), "{}", job.stderr());
         sleep(Duration::from_millis(random.u64(..60)));
+        if let Some(status) = job.child.try_wait().unwrap() {
+            assert!(status.success(), "{}", job.stderr());
+        }
+        if committed(db) == ROWS {
+            break;
+        }
+        kills += 1;
     }
     db.run(&script, &CHECKPOINTS);
     check_result(db);
+    report_kills(kills);
 }
 
 fn a_table_that_was_swapped_is_noticed(db: &Db) {

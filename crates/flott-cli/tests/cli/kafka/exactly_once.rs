@@ -10,7 +10,7 @@ use rdkafka::{Message, Offset};
 use rustix::process::Signal;
 
 use super::*;
-use crate::recovery::{Layout, newest_checkpoint, number_from};
+use crate::recovery::{Layout, newest_checkpoint, number_from, report_kills};
 use crate::support::signal;
 
 /// Numbers the rows of each key, so that the state has to agree with the offsets and with the output.
@@ -105,6 +105,7 @@ fn a_job_that_is_killed_and_rescaled_shows_each_record_once() {
     });
     let _job = Layout::new(1, 1, "50ms").start(&folder, 0);
     await_whole(&output, last);
+    report_kills(kills);
 }
 
 #[test]

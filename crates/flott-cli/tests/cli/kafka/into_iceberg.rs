@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::broker::variable;
 use super::*;
-use crate::recovery::{Layout, number_from};
+use crate::recovery::{Layout, crash_memory, number_from, report_kills};
 
 const PARTITIONS: i32 = 3;
 
@@ -65,8 +65,11 @@ fn change_events_reach_an_upsert_table_on_s3_through_kills_and_rescaling() {
     let columns = "id INT, region INT, version BIGINT";
     let changes =
         "'format' = 'debezium-json', 'scan.startup.mode' = 'earliest-offset', 'properties.group.id' = 'lake'";
+    // Without this the job has no state to spill.
+    let keeps_rows = crash_memory() == "0";
     let script = format!(
-        "{catalog} SET 'execution.checkpointing.dir' = '{root}/state'; {}
+        "SET 'table.exec.source.cdc-events-duplicate' = '{keeps_rows}';
+         {catalog} SET 'execution.checkpointing.dir' = '{root}/state'; {}
          CREATE DATABASE IF NOT EXISTS lake.bank;
          CREATE TABLE IF NOT EXISTS lake.bank.accounts ({columns}, PRIMARY KEY (id, region) NOT ENFORCED)
          PARTITIONED BY (region) WITH ('write.upsert.enabled' = 'true');
@@ -79,7 +82,8 @@ fn change_events_reach_an_upsert_table_on_s3_through_kills_and_rescaling() {
         )
     );
     folder.write("job.sql", script);
-    for kill in 0..number_from("FLOTT_CRASH_KILLS", 10) {
+    let kills = number_from("FLOTT_CRASH_KILLS", 10);
+    for kill in 0..kills {
         let processes = Layout::new(random.usize(2..=4), random.usize(1..=2), "10ms").start_all(&folder);
         let before = accounts.topic.group_offsets("lake");
         let has_failed = || processes.iter().any(|process| process.stderr().contains("error"));
@@ -101,6 +105,7 @@ fn change_events_reach_an_upsert_table_on_s3_through_kills_and_rescaling() {
     eventually(|| stored() == accounts.rows());
     assert_eq!(stored(), accounts.rows(), "{}", job.stderr());
     assert!(job.stderr().contains(&root), "it did not resume: {}", job.stderr());
+    report_kills(kills);
 }
 
 #[test]

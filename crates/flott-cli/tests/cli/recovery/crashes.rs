@@ -84,6 +84,7 @@ fn check_kills(memories: &[&'static str]) {
         assert_whole(&folder, "out", &expected);
         assert_eq!(names_in(&folder, "tmp"), [""; 0]);
     }
+    report_kills(kills);
 }
 
 #[test]
@@ -111,7 +112,7 @@ fn a_statement_set_with_a_join_survives_a_dozen_kills() {
 #[test]
 fn a_sink_that_compacts_survives_kills_and_shows_only_merged_files() {
     const ROWS: u64 = 6000;
-    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(3));
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(number_from("FLOTT_CRASH_SEED", 3)));
     let script = format!(
         "CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '2000',
              'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '{ROWS}');
@@ -120,10 +121,16 @@ fn a_sink_that_compacts_survives_kills_and_shows_only_merged_files() {
          INSERT INTO copied SELECT n FROM numbers;"
     );
     folder.write("job.sql", script);
-    for _ in 0..number_from("FLOTT_CRASH_KILLS", 15) {
+    let mut kills = 0;
+    while kills < number_from("FLOTT_CRASH_KILLS", 15) {
         let mut processes = Layout::new(random.usize(1..=3), 1, "40ms").start_all(&folder);
         await_checkpoint(&folder, &mut processes);
         sleep(Duration::from_micros(random.u64(..15_000)));
+        if processes.iter_mut().any(has_ended) {
+            processes.into_iter().for_each(|process| drop(succeeded(process)));
+            break;
+        }
+        kills += 1;
         processes.into_iter().for_each(kill);
         assert!(committed(&folder, "out").is_sorted_by(|a, b| a < b), "a row was committed twice");
     }
@@ -132,4 +139,5 @@ fn a_sink_that_compacts_survives_kills_and_shows_only_merged_files() {
     // The files of a commit are counted from zero.
     let names = names_in(&folder, "out");
     assert!(names.iter().all(|name| name.ends_with("-000000")), "{names:?}");
+    report_kills(kills);
 }

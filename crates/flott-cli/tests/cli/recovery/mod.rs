@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use crate::support::{Folder, Outcome, Running, eventually, free_address, signal};
 
@@ -69,6 +70,20 @@ pub(crate) fn number_from(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |text| text.parse().unwrap())
 }
 
+/// The `flott.state.memory-limit` of a job that is killed. `FLOTT_CRASH_MEMORY=0` has it spill.
+pub(crate) fn crash_memory() -> &'static str {
+    static MEMORY: LazyLock<String> =
+        LazyLock::new(|| std::env::var("FLOTT_CRASH_MEMORY").unwrap_or("1gb".to_owned()));
+    &MEMORY
+}
+
+/// Tells `cargo xtask kills` how often a test has killed a job that was running.
+pub(crate) fn report_kills(kills: u64) {
+    if let Some(file) = std::env::var_os("FLOTT_CRASH_REPORT") {
+        fs::write(&file, format!("{}{kills}\n", fs::read_to_string(&file).unwrap())).unwrap();
+    }
+}
+
 fn sorted(lines: impl Iterator<Item = String>) -> Vec<String> {
     let mut lines: Vec<_> = lines.collect();
     lines.sort();
@@ -124,7 +139,12 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub(crate) fn new(parallelism: usize, processes: usize, interval: &'static str) -> Self {
-        Self { parallelism, interval, memory: "1gb", hosts: (0..processes).map(|_| free_address()).collect() }
+        Self {
+            parallelism,
+            interval,
+            memory: crash_memory(),
+            hosts: (0..processes).map(|_| free_address()).collect(),
+        }
     }
 
     pub(crate) fn command(&self, folder: &Folder, process: usize) -> Command {

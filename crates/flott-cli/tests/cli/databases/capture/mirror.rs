@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use super::{Db, Engine};
 use crate::databases::{SERVERS, restart_servers, variable};
+use crate::recovery::{crash_memory, number_from};
 use crate::support::eventually;
 
 on_each_server!([MySql, MariaDb] => copies_equal_their_source_through_a_few_kills);
@@ -117,10 +118,16 @@ fn write_randomly(db: &Db, seed: u64, is_over: &AtomicBool) {
 
 /// So many `kills` come before the snapshot is left to end, and as many after. `restart` is called in both.
 fn check_mirrors(db: &Db, kills: usize, restart: impl Fn()) {
+    let seed = number_from("FLOTT_CRASH_SEED", 0);
     let (script, is_over, mut random) =
-        (job(db), AtomicBool::new(false), fastrand::Rng::with_seed(db.engine as u64));
+        (job(db), AtomicBool::new(false), fastrand::Rng::with_seed(seed + db.engine as u64));
+    let memory = format!("-Dflott.state.memory-limit={}", crash_memory());
     let start = |random: &mut fastrand::Rng| {
-        db.begin(&script, &[&format!("-p{}", random.u8(1..4)), "-Dexecution.checkpointing.interval=100ms"])
+        let parallelism = format!("-p{}", random.u8(1..4));
+        db.begin(
+            &script,
+            &[&parallelism, "-Dexecution.checkpointing.interval=100ms", &memory, "-Dio.tmp.dirs=tmp"],
+        )
     };
     scope(|threads| {
         struct End<'a>(&'a AtomicBool);
@@ -130,7 +137,7 @@ fn check_mirrors(db: &Db, kills: usize, restart: impl Fn()) {
             }
         }
         let _end = End(&is_over);
-        for seed in 0..2 {
+        for seed in [2 * seed, 2 * seed + 1] {
             let is_over = &is_over;
             threads.spawn(move || write_randomly(db, seed, is_over));
         }
@@ -218,4 +225,20 @@ fn copies_equal_their_source_through_a_hundred_kills() {
             });
         }
     });
+}
+
+mod thorough {
+    use super::*;
+    use crate::recovery::report_kills;
+
+    #[test]
+    #[ignore = "needs databases: run it under `cargo xtask services`"]
+    fn copies_equal_their_source_through_kills_on_each_server() {
+        let engines = [Engine::Postgres, Engine::MySqlWithGtids, Engine::MariaDb];
+        let in_each_phase = number_from("FLOTT_CRASH_KILLS", 0).div_ceil(2 * engines.len() as u64).max(3);
+        for engine in engines {
+            check_mirrors(&Db::new(engine), in_each_phase as usize, || ());
+            report_kills(2 * in_each_phase);
+        }
+    }
 }
