@@ -76,6 +76,11 @@ impl Running {
         read(&self.outputs.path().join("stderr"))
     }
 
+    /// Whether it has reported a failure. A mere notice may hold the word too, as in "os error 111".
+    pub(crate) fn has_failed(&self) -> bool {
+        self.stderr().lines().any(|line| line.starts_with("error: "))
+    }
+
     pub(crate) fn wait(mut self) -> Outcome {
         if !eventually(|| self.child.try_wait().unwrap().is_some()) {
             self.child.kill().unwrap();

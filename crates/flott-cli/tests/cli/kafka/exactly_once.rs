@@ -87,7 +87,7 @@ fn a_job_that_is_killed_and_rescaled_shows_each_record_once() {
                 }
                 sleep(Duration::from_micros(random.u64(..150_000) >> random.u8(..4)));
                 assert!(
-                    processes.iter().all(|it| !it.stderr().contains("error")),
+                    !processes.iter().any(Running::has_failed),
                     "{}",
                     processes[0].stderr()
                 );

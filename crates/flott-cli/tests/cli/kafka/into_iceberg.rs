@@ -86,13 +86,13 @@ fn change_events_reach_an_upsert_table_on_s3_through_kills_and_rescaling() {
     for kill in 0..kills {
         let processes = Layout::new(random.usize(2..=4), random.usize(1..=2), "10ms").start_all(&folder);
         let before = accounts.topic.group_offsets("lake");
-        let has_failed = || processes.iter().any(|process| process.stderr().contains("error"));
+        let has_failed = || processes.iter().any(Running::has_failed);
         accounts.change_some(&mut random);
         assert!(eventually(|| accounts.topic.group_offsets("lake") != before || has_failed()));
         // These are being written or committed when the kill comes.
         accounts.change_some(&mut random);
         sleep(Duration::from_millis(random.u64(..300)));
-        assert!(!has_failed(), "{}", processes[0].stderr());
+        assert!(!has_failed(), "{}", processes.iter().map(Running::stderr).join("\n"));
         if kill % 5 == 4 {
             let call = format!("{catalog} CALL lake.system.rewrite_data_files('bank.accounts')");
             succeeded(folder.run(&["sql", "-e", &call]));
@@ -127,7 +127,7 @@ fn the_example_counts_every_minute_that_has_ended() {
     });
     let expected = expected.sorted().collect_vec();
     let stored = || rows(&folder, "SELECT * FROM iceberg_scan('lake/warehouse/web/views_per_minute')");
-    eventually(|| stored().len() >= expected.len() || job.stderr().contains("error"));
+    eventually(|| stored().len() >= expected.len() || job.has_failed());
     assert!(!expected.is_empty());
     assert_eq!(stored(), expected, "{}", job.stderr());
 }

@@ -296,7 +296,7 @@ fn a_job_outlives_its_tokens_and_tickets() {
         input.send(0, &["a"]);
         eventually(|| {
             std::thread::sleep(Duration::from_millis(200));
-            output.records().len() >= count || job.stderr().contains("error:")
+            output.records().len() >= count || job.has_failed()
         });
         assert_eq!(output.records().len(), count, "{}", job.stderr());
     }

@@ -74,6 +74,6 @@ fn check_failure(outcome: Outcome, words: &[&str]) -> Outcome {
 #[track_caller]
 fn await_rows(job: &Running, expected: &[&str]) {
     let expected = changes(&expected.join("\n"));
-    eventually(|| changes(&job.stdout()).len() >= expected.len() || job.stderr().contains("error"));
+    eventually(|| changes(&job.stdout()).len() >= expected.len() || job.has_failed());
     assert_eq!(changes(&job.stdout()), expected, "{}", job.stderr());
 }
