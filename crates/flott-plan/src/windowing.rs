@@ -136,22 +136,21 @@ impl Windowing {
     pub fn assign(&self, batch: &ChangeBatch, time: usize, precision: u8) -> Result<ChangeBatch> {
         let per_milli = ticks_per_second(precision) / 1_000;
         let times = ticks(batch.column(time));
-        let millis: Vec<i64> = times.values().iter().map(|ticks| ticks.div_euclid(per_milli)).collect();
-        let (mut rows, mut starts, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+        let millis =
+            if per_milli == 1 { times.clone() } else { times.unary(|ticks| ticks.div_euclid(per_milli)) };
+        let mut rows = Vec::with_capacity(batch.len());
+        let [mut starts, mut ends] = [(); 2].map(|()| Vec::with_capacity(batch.len()));
+        let (mut known, mut windows) = (None, Vec::new());
         for (row, slice) in
-            self.slices(&millis).into_iter().enumerate().filter(|&(row, _)| times.is_valid(row))
+            self.slices(millis.values()).into_iter().enumerate().filter(|&(row, _)| times.is_valid(row))
         {
-            let (mut end, last) = (self.span.first_end_from(slice), self.span.last_end(slice));
-            if (last - end) / self.span.period() > MAX_OVERLAP {
-                return Err(Error::bad_input(format_args!(
-                    "{self} puts a row in more than {MAX_OVERLAP} windows"
-                )));
+            if known.replace(slice) != Some(slice) {
+                self.list_windows(slice, &mut windows)?;
             }
-            while end <= last {
+            for &(start, end) in &windows {
                 rows.push(row as u32);
-                starts.push(self.span.start_of(end));
+                starts.push(start);
                 ends.push(end);
-                end += self.span.period();
             }
         }
         let unchanged = rows.iter().copied().eq(0..batch.len() as u32);
@@ -159,6 +158,22 @@ impl Windowing {
         let [start, end, time] = self.bounds(starts, ends);
         let time = timestamp_array(&ticks(&time).unary(|millis| millis.saturating_mul(per_milli)), precision);
         Ok(batch.with_columns(batch.columns().iter().cloned().chain([start, end, time]).collect()))
+    }
+
+    /// The start and the end of each window that holds a slice.
+    fn list_windows(&self, slice: i64, windows: &mut Vec<(i64, i64)>) -> Result<()> {
+        let (mut end, last) = (self.span.first_end_from(slice), self.span.last_end(slice));
+        if (last - end) / self.span.period() > MAX_OVERLAP {
+            return Err(Error::bad_input(format_args!(
+                "{self} puts a row in more than {MAX_OVERLAP} windows"
+            )));
+        }
+        windows.clear();
+        while end <= last {
+            windows.push((self.span.start_of(end), end));
+            end += self.span.period();
+        }
+        Ok(())
     }
 
     /// A number of milliseconds of which every instant that ends a window is a multiple.

@@ -41,6 +41,12 @@ impl WriteBuffer {
         self.held.resize(self.bytes().next_multiple_of(16 << 10));
     }
 
+    /// Memory that is not written to costs nothing. Records are taken to be short, which needs the most entries.
+    pub(crate) fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes.saturating_sub(self.bytes.len()));
+        self.entries.reserve((bytes / (2 * size_of::<Entry>())).saturating_sub(self.entries.len()));
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.entries.len()
     }

@@ -110,6 +110,11 @@ impl Store {
         self.piece_bytes = bytes;
     }
 
+    /// Makes room for a full buffer at once, so that no later write waits while it is copied.
+    pub fn reserve_buffer(&mut self) {
+        self.buffer.reserve(2 * self.piece_bytes);
+    }
+
     /// Begins to write what the buffer holds. Pieces that are written in ascending order make one run.
     pub fn seal(&mut self) -> Result<()> {
         self.wait();

@@ -4,7 +4,7 @@
 //! bytes lies in the slot, and is hashed and compared as three words. A longer one lies in an arena, which is compacted
 //! when over half of it is garbage. An id holds until its key is removed, and then goes to a later key.
 //!
-//! A look-up usually reads one bucket and one slot. From 16,384 keys on, a batch's are prefetched 64 at a time. A short
+//! A look-up usually reads one bucket and one slot. From 16,384 short keys on, a batch's are prefetched 64 at a time. A short
 //! key costs 40 to 56 bytes, and removing keys shrinks only the arena. The hash is seeded at random, and has no part in
 //! key groups. Neither it nor the ids reach a checkpoint, whose entries hold the keys' bytes.
 
@@ -43,33 +43,53 @@ const MASKS: [[u64; 3]; INLINE + 1] = {
 };
 
 /// A short key, zero-padded, with its length in the last byte; or a long key's start and length.
-#[derive(Clone, Copy, PartialEq, Eq)]
+///
+/// It is written and compared word by word, since a read that spans two recent writes has to wait for both.
+#[derive(Clone, Copy)]
+#[repr(align(8))]
 pub(crate) struct KeySlot([[u8; 8]; 3]);
 
 impl KeySlot {
+    #[inline(always)]
+    fn words(&self) -> [u64; 3] {
+        let [a, b, c] = self.0;
+        [u64::from_le_bytes(a), u64::from_le_bytes(b), u64::from_le_bytes(c)]
+    }
+
+    #[inline(always)]
+    fn of_words([a, b, c]: [u64; 3]) -> Self {
+        Self([a.to_le_bytes(), b.to_le_bytes(), c.to_le_bytes()])
+    }
+
+    #[inline(always)]
+    fn equals(&self, other: &Self) -> bool {
+        let ([a, b, c], [x, y, z]) = (self.words(), other.words());
+        (a ^ x) | (b ^ y) | (c ^ z) == 0
+    }
+
     /// The slot for the first `length` of `bytes`.
-    #[inline]
+    #[inline(always)]
     fn inline(bytes: &[u8; PADDING], length: usize) -> Self {
         let words = bytes.as_chunks::<8>().0;
         let word = |at: usize| u64::from_le_bytes(words[at]) & MASKS[length][at];
-        Self([word(0), word(1), word(2) | (length as u64) << 56].map(u64::to_le_bytes))
+        Self::of_words([word(0), word(1), word(2) | (length as u64) << 56])
     }
 
     fn marked(start: usize, length: usize, mark: u8) -> Self {
-        Self([start as u64, length as u64, u64::from(mark) << 56].map(u64::to_le_bytes))
+        Self::of_words([start as u64, length as u64, u64::from(mark) << 56])
     }
 
     #[inline]
     fn mark(&self) -> u8 {
-        self.0[2][7]
+        (self.words()[2] >> 56) as u8
     }
 
     #[inline]
     fn key<'a>(&'a self, arena: &'a [u8]) -> &'a [u8] {
         match self.mark() {
             SPILLED | VACANT => {
-                let [start, length, _] = self.0.map(|word| u64::from_le_bytes(word) as usize);
-                &arena[start..start + length]
+                let [start, length, _] = self.words();
+                &arena[start as usize..][..length as usize]
             }
             length => &self.0.as_flattened()[..usize::from(length)],
         }
@@ -89,12 +109,20 @@ impl<'a> Probe<'a> {
         if key.len() > INLINE {
             return Self::Long(key);
         }
-        let mut bytes = [0; PADDING];
-        bytes[..key.len()].copy_from_slice(key);
-        Self::Short(KeySlot::inline(&bytes, key.len()))
+        let (whole, rest) = key.as_chunks::<8>();
+        let last = match key.last_chunk() {
+            Some(&last) => u64::from_le_bytes(last).unbounded_shr(64 - 8 * rest.len() as u32),
+            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        };
+        let [a, b, c] = match *whole {
+            [] => [last, 0, 0],
+            [a] => [u64::from_le_bytes(a), last, 0],
+            [a, b, ..] => [u64::from_le_bytes(a), u64::from_le_bytes(b), last],
+        };
+        Self::Short(KeySlot::of_words([a, b, c | (key.len() as u64) << 56]))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at(rows: &'a Rows, row: usize) -> Self {
         let (start, end) = (rows.offsets[row], rows.offsets[row + 1]);
         match rows.bytes[start..].first_chunk() {
@@ -104,14 +132,13 @@ impl<'a> Probe<'a> {
     }
 
     /// The key that is the little-endian `prefix` and then this one, if that is short.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn prefixed(self, prefix: u32) -> Option<Self> {
         let Self::Short(slot) = self else { return None };
-        let ([a, b, c], length) =
-            (slot.0.map(u64::from_le_bytes), usize::from(slot.mark()) + size_of::<u32>());
+        let ([a, b, c], length) = (slot.words(), usize::from(slot.mark()) + size_of::<u32>());
         let words =
             [u64::from(prefix) | a << 32, a >> 32 | b << 32, b >> 32 | c << 32 | (length as u64) << 56];
-        (length <= INLINE).then_some(Self::Short(KeySlot(words.map(u64::to_le_bytes))))
+        (length <= INLINE).then_some(Self::Short(KeySlot::of_words(words)))
     }
 
     #[inline]
@@ -119,23 +146,34 @@ impl<'a> Probe<'a> {
         if slot.mark() == SPILLED { Self::Long(slot.key(arena)) } else { Self::Short(*slot) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hash(self, state: &RandomState) -> u64 {
         let mut hasher = state.build_hasher();
         match self {
-            Self::Short(slot) => slot.0.iter().for_each(|word| hasher.write_u64(u64::from_le_bytes(*word))),
+            Self::Short(slot) => slot.words().into_iter().for_each(|word| hasher.write_u64(word)),
             Self::Long(key) => hasher.write(key),
         }
         hasher.finish()
     }
 
-    #[inline]
+    #[inline(always)]
     fn matches(self, slot: &KeySlot, arena: &[u8]) -> bool {
         match self {
-            Self::Short(short) => short == *slot,
-            Self::Long(key) => slot.mark() == SPILLED && slot.key(arena) == key,
+            Self::Short(short) => short.equals(slot),
+            Self::Long(key) => slot.mark() == SPILLED && long_keys_are_equal(slot.key(arena), key),
         }
     }
+}
+
+/// Most long keys are short enough that a call of `memcmp` would cost more than the comparison.
+#[inline(always)]
+fn long_keys_are_equal(a: &[u8], b: &[u8]) -> bool {
+    if a.len() > 2 * PADDING {
+        return a == b;
+    }
+    a.len() == b.len()
+        && a.first_chunk::<PADDING>() == b.first_chunk()
+        && a.last_chunk::<PADDING>() == b.last_chunk()
 }
 
 /// Gives each distinct key an id below [`KeyTable::id_limit`]. The ids of removed keys are used again.
@@ -173,10 +211,32 @@ impl KeyTable {
     /// Replaces `ids` by the id of each of `keys`, adding those that are new.
     pub fn intern(&mut self, keys: &Rows, ids: &mut Vec<u32>) {
         ids.clear();
-        for start in (0..keys.len()).step_by(PREFETCHED_KEYS) {
-            let rows = start..keys.len().min(start + PREFETCHED_KEYS);
-            self.prefetch(rows.clone().map(|row| Probe::at(keys, row)), |_| ());
-            ids.extend(rows.map(|row| self.insert_row(keys, row).0));
+        self.intern_rows(keys, 0..keys.len(), |_, id, _| ids.push(id));
+    }
+
+    /// Adds those of these rows of `keys` that are new, and gives `found` each row, its id and whether it is new.
+    #[inline]
+    pub fn intern_rows(
+        &mut self,
+        keys: &Rows,
+        mut rows: impl Iterator<Item = usize>,
+        mut found: impl FnMut(usize, u32, bool),
+    ) {
+        let (mut some, mut hashes) = ([0; PREFETCHED_KEYS], [0; PREFETCHED_KEYS]);
+        loop {
+            let mut count = 0;
+            for row in rows.by_ref().take(PREFETCHED_KEYS) {
+                (some[count], hashes[count]) = (row, Probe::at(keys, row).hash(&self.hasher));
+                count += 1;
+            }
+            self.prefetch_hashed(&hashes[..count], |_| ());
+            for (&row, &hash) in some.iter().zip(&hashes[..count]) {
+                let (id, is_new) = self.insert_hashed(Probe::at(keys, row), hash);
+                found(row, id, is_new);
+            }
+            if count < PREFETCHED_KEYS {
+                return;
+            }
         }
     }
 
@@ -184,7 +244,7 @@ impl KeyTable {
     /// each. `also` gets their likely ids, to fetch what those index.
     #[inline]
     pub(crate) fn prefetch<'a>(&self, keys: impl Iterator<Item = Probe<'a>>, also: impl Fn(usize)) {
-        if self.len() < MIN_KEYS_TO_PREFETCH {
+        if self.is_small() {
             return;
         }
         let (mut hashes, mut count) = ([0; PREFETCHED_KEYS], 0);
@@ -192,7 +252,25 @@ impl KeyTable {
             *hash = key.hash(&self.hasher);
             count += 1;
         }
-        self.index.prefetch(&hashes[..count], &self.slots, also);
+        self.prefetch_hashed(&hashes[..count], also);
+    }
+
+    #[inline]
+    fn is_small(&self) -> bool {
+        self.len() + self.arena.len() / 16 < MIN_KEYS_TO_PREFETCH
+    }
+
+    #[inline]
+    fn prefetch_hashed(&self, hashes: &[u64], also: impl Fn(usize)) {
+        if self.is_small() {
+            return;
+        }
+        self.index.prefetch(hashes, &self.slots, also);
+        for &hash in if self.arena.is_empty() { &[] } else { hashes } {
+            // For a short key this is any address, which does no harm.
+            let start = self.slots.get(self.index.guess(hash)).map_or(0, |slot| slot.words()[0]);
+            flott_runtime::prefetch(self.arena.as_ptr().wrapping_add((start as usize).min(self.arena.len())));
+        }
     }
 
     /// Fetches the slot of this id into the cache.
@@ -201,18 +279,16 @@ impl KeyTable {
         flott_runtime::prefetch(self.slots.as_ptr().wrapping_add(id as usize));
     }
 
-    /// The id of one of `keys`, and whether it is new.
-    #[inline]
-    pub fn insert_row(&mut self, keys: &Rows, row: usize) -> (u32, bool) {
-        self.insert_probe(Probe::at(keys, row))
-    }
-
     /// The id of the key that is the little-endian `prefix` and then `key`, and whether it is new.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert_prefixed(&mut self, prefix: u32, key: Probe<'_>) -> (u32, bool) {
         if let Some(short) = key.prefixed(prefix) {
             return self.insert_probe(short);
         }
+        self.insert_long_prefixed(prefix, key)
+    }
+
+    fn insert_long_prefixed(&mut self, prefix: u32, key: Probe<'_>) -> (u32, bool) {
         let mut whole = std::mem::take(&mut self.scratch);
         whole.clear();
         whole.extend_from_slice(&prefix.to_le_bytes());
@@ -287,12 +363,22 @@ impl KeyTable {
 
     #[inline(always)]
     fn find_hashed(&self, probe: Probe<'_>, hash: u64) -> Option<u32> {
-        self.index.find(hash, |id| probe.matches(&self.slots[id], &self.arena)).map(|id| id as u32)
+        self.index
+            .find(
+                hash,
+                #[inline(always)]
+                |id| probe.matches(&self.slots[id], &self.arena),
+            )
+            .map(|id| id as u32)
     }
 
     #[inline(always)]
     fn insert_probe(&mut self, probe: Probe<'_>) -> (u32, bool) {
-        let hash = probe.hash(&self.hasher);
+        self.insert_hashed(probe, probe.hash(&self.hasher))
+    }
+
+    #[inline(always)]
+    fn insert_hashed(&mut self, probe: Probe<'_>, hash: u64) -> (u32, bool) {
         if let Some(id) = self.find_hashed(probe, hash) {
             return (id, false);
         }

@@ -70,8 +70,9 @@ fn a_key_table_agrees_with_a_map() {
         let key = rows.row(0);
         assert_eq!(table.find(key), model.get(key).copied());
         if random.bool() {
-            let (id, new) = table.insert_row(&rows, 0);
-            assert_eq!(model.insert(key.to_vec(), id), (!new).then_some(id));
+            table.intern_rows(&rows, 0..1, |_, id, new| {
+                assert_eq!(model.insert(key.to_vec(), id), (!new).then_some(id));
+            });
         } else if let Some(id) = model.remove(key) {
             table.remove(id);
         }

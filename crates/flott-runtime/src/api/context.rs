@@ -1,6 +1,7 @@
 //! What an operator is made from: its task and its restored state.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use flott_state::Environment;
 
@@ -8,6 +9,7 @@ use crate::message::Reporter;
 use crate::state::overflow::OVERFLOW;
 use crate::state::schema::check_storable;
 use crate::state::stored::{Progress, RestoredOperator, StateKind, StoredState, decode_all};
+use crate::state::write_ahead::SpareTime;
 use crate::{
     Block, Error, JobOptions, KeyGroups, NodeId, NodeSpec, Result, SinkIdentity, State, StateTable,
     StoredBlock, Task, keys, schema_of,
@@ -44,6 +46,9 @@ pub struct Context<'a> {
     /// Whether the checkpoint is in the job's own folder.
     pub(crate) resumes_own: bool,
     pub(crate) tables: Vec<DeclaredTable>,
+    /// The time from one periodic checkpoint to the next.
+    pub(crate) snapshot_interval: Option<Duration>,
+    pub(crate) spare_time: SpareTime,
 }
 
 impl<'a> Context<'a> {

@@ -9,6 +9,7 @@ use crate::state::overflow::OVERFLOW;
 use crate::state::schema::check_storable;
 use crate::state::stored::{StateKind, StoredState};
 use crate::state::stored_table::{SegmentFolder, StoredTable};
+use crate::state::write_ahead::WriteAhead;
 use crate::{Error, OverflowTable, Pager, Result, StateTable, StoredBlock};
 
 /// What an operator says of one of its tables.
@@ -50,14 +51,24 @@ impl Context<'_> {
         let RestoredTable { table, blocks, account, is_retimed } = self.state_table(spec)?;
         let name = format!("{}{OVERFLOW}", spec.name);
         let overflow = OverflowTable(self.state_table(TableSpec::new(&name, spec.schema))?.table);
-        Ok(Pager::new(Arc::clone(&self.task.name), (table, overflow), account, blocks, is_retimed))
+        let write_ahead = WriteAhead::new(self.snapshot_interval, self.spare_time.clone());
+        Ok(Pager::new(
+            Arc::clone(&self.task.name),
+            (table, overflow),
+            account,
+            blocks,
+            is_retimed,
+            write_ahead,
+        ))
     }
 
     /// [`Context::pager`], for state that can spill but that no checkpoint holds.
     pub fn unstored_pager(&mut self) -> Pager {
         let [table, overflow] = [(); 2].map(|()| self.add_table(None, TableSpec::new("", "")));
         let account = self.environment.account(self.task.waker.clone());
-        Pager::new(Arc::clone(&self.task.name), (table, OverflowTable(overflow)), account, Vec::new(), false)
+        let (tables, never) =
+            ((table, OverflowTable(overflow)), WriteAhead::new(None, self.spare_time.clone()));
+        Pager::new(Arc::clone(&self.task.name), tables, account, Vec::new(), false, never)
     }
 
     /// Declares a table that the operator reads and writes itself.

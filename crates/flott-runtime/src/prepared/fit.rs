@@ -129,6 +129,8 @@ fn check_states(job: &PreparedJob, resumed: &Resumed, id: NodeId) -> Result<()> 
         environment: &job.environment,
         resumes_own: false,
         tables: Vec::new(),
+        snapshot_interval: None,
+        spare_time: Default::default(),
     };
     blame::on(&node.spec.name, || (node.factory)(&mut context, Outputs { main, sides })).map(drop)
 }

@@ -43,7 +43,7 @@ fn tag_of(hash: u64) -> u32 {
 
 impl HashIndex {
     /// The position with this hash for which `is_wanted` holds.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
         self.bucket_of(hash, is_wanted).map(|at| self.buckets[at].position as usize)
     }
@@ -104,7 +104,7 @@ impl HashIndex {
 
     /// Most likely the position with this hash, and otherwise any number. It takes no branch.
     #[inline]
-    fn guess(&self, hash: u64) -> usize {
+    pub fn guess(&self, hash: u64) -> usize {
         let home = self.home(tag_of(hash));
         let (first, second) = (self.buckets[home], self.buckets[self.after(home)]);
         std::hint::select_unpredictable(first.tag == tag_of(hash), first.position, second.position) as usize
@@ -115,7 +115,7 @@ impl HashIndex {
         size_of_val(self.buckets.as_slice())
     }
 
-    #[inline]
+    #[inline(always)]
     fn bucket_of(&self, hash: u64, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
         let mut at = self.home(tag_of(hash));
         loop {

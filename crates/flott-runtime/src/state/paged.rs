@@ -1,11 +1,13 @@
 //! Makes an operator's own tables a cache over a [`StateTable`](crate::StateTable).
 //!
 //! An operator keeps its keys in whatever layout suits it, under dense ids, and says how to write one as bytes and read
-//! it back. Before a batch, the keys that memory lacks are read together. At a barrier, those that have changed are
-//! written. When memory is short, the cache is written and emptied as a whole, between batches, so no id or timer
-//! outlives its key. A key on disk that has a timer is read back when that is due, and sets it again.
+//! it back. Before a batch, the keys that memory lacks are read together. At a barrier, or shortly before it, those
+//! that have changed are written. When memory is short, the cache is written and emptied as a whole, between batches, so no id
+//! or timer outlives its key. A key on disk that has a timer is read back when that is due, and sets it again.
 
-use flott_state::{DueKind, Dues, Lookup, Position, Record, Scan};
+use std::time::Instant;
+
+use flott_state::{DueKind, Dues, Lookup, Position, Record, Scan, Store};
 
 use super::pager::{CHANGED, PRESENT, Pager, STORED};
 use crate::{Block, Result, log};
@@ -37,6 +39,9 @@ pub trait Paged {
 
     /// These ids are about to be written. They lie far apart, so reading them in one loop overlaps the cache misses.
     fn prefetch(&self, _ids: &[u32]) {}
+
+    /// Any of the keys in memory may be about to get a record in the table.
+    fn will_write(&mut self) {}
 
     /// Memory is about to be emptied: moves the entries of large keys to the [overflow](Pager::overflow).
     fn detach(&mut self) -> Result<()> {
@@ -170,7 +175,12 @@ impl dyn Paged + '_ {
         if pager.account.must_spill(bytes) {
             return self.evict().map(|()| true);
         }
-        pager.stop_tracking_if_mostly_changed();
+        if !pager.write_ahead.is_planned() {
+            pager.stop_tracking_if_mostly_changed();
+        } else if pager.is_resident && pager.is_tracking {
+            self.write_ahead()?;
+        }
+        let pager = self.pager();
         if let Some((bytes, operator)) = pager.account.excess().zip(pager.unwarned.clone()) {
             pager.unwarned = None;
             log::warn(format_args!(
@@ -197,6 +207,7 @@ impl dyn Paged + '_ {
 
     /// Writes what has changed, for a snapshot.
     pub fn store_changes(&mut self) -> Result<()> {
+        let began = Instant::now();
         let (ids, is_whole) = self.write_changes()?;
         let is_small = self.bytes() <= self.pager().table.environment().small_bytes();
         let pager = self.pager();
@@ -207,10 +218,10 @@ impl dyn Paged + '_ {
             pager.table.note_keys(pager.ids_with(PRESENT).count());
         }
         // Writing a small state whole costs less than noting its changes.
-        for id in ids.into_iter().filter(|_| !(is_whole && is_small)) {
-            pager.admit(id, STORED);
-            pager.flags[id as usize] &= !CHANGED;
+        if !(is_whole && is_small) {
+            pager.note_written(&ids);
         }
+        pager.write_ahead.note_snapshot(began, Instant::now());
         Ok(())
     }
 
@@ -349,8 +360,47 @@ impl dyn Paged + '_ {
         Ok(())
     }
 
+    /// Writes a slice of the changed keys, if the next snapshot is near.
+    fn write_ahead(&mut self) -> Result<()> {
+        let began = Instant::now();
+        let Some(slice) = self.pager().write_ahead.slice(began) else { return Ok(()) };
+        let (table, mut ids) = (self.pager().table.clone(), Vec::new());
+        self.will_write();
+        table.store().reserve_buffer();
+        loop {
+            let ends_pass = self.pager().next_changed(&mut ids, PREFETCHED_KEYS);
+            self.write_ids(&ids, &mut table.store(), true)?;
+            self.pager().note_written(&ids);
+            let now = Instant::now();
+            if ends_pass || now - began >= slice {
+                self.pager().write_ahead.note_slice(began, now, ends_pass);
+                return Ok(());
+            }
+        }
+    }
+
+    /// A key that holds nothing is deleted if the table `may_have` it.
+    fn write_ids(&self, ids: &[u32], store: &mut Store, may_have: bool) -> Result<()> {
+        let (mut key, mut value) = (Vec::new(), Vec::new());
+        for ids in ids.chunks(PREFETCHED_KEYS) {
+            self.prefetch(ids);
+            for &id in ids {
+                key.clear();
+                value.clear();
+                let position = self.key(id, &mut key)?;
+                match self.write(id, &mut value)? {
+                    Some(dues) => store.put(position, &key, &value, dues)?,
+                    None if may_have => store.delete(position, &key),
+                    None => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Returns the ids that were written, and whether they are all that the table now holds.
     fn write_changes(&mut self) -> Result<(Vec<u32>, bool)> {
+        self.will_write();
         let pager = self.pager();
         let (table, mut ids) = (pager.table.clone(), Vec::from_iter(pager.ids_with(CHANGED)));
         let (present, is_tracking) = (pager.ids_with(PRESENT).count(), pager.is_tracking);
@@ -367,25 +417,12 @@ impl dyn Paged + '_ {
         // The more pieces there are, the further apart in memory the keys of one lie. Two are held at a time.
         let (chunk_bytes, spare) = (table.environment().chunk_bytes(), self.pager().account.spare_bytes());
         let piece_bytes = (bytes / 10).min(spare / 4).max(chunk_bytes);
-        let (mut key, mut value) = (Vec::new(), Vec::new());
         store.set_piece_bytes(piece_bytes);
         for (number, piece) in self.in_pieces(&ids, bytes / piece_bytes + 1)?.iter().enumerate() {
             if number > 0 {
                 store.seal()?;
             }
-            for (number, &id) in piece.iter().enumerate() {
-                if number % PREFETCHED_KEYS == 0 {
-                    self.prefetch(&piece[number..piece.len().min(number + PREFETCHED_KEYS)]);
-                }
-                key.clear();
-                value.clear();
-                let position = self.key(id, &mut key)?;
-                match self.write(id, &mut value)? {
-                    Some(dues) => store.put(position, &key, &value, dues)?,
-                    None if is_whole => {}
-                    None => store.delete(position, &key),
-                }
-            }
+            self.write_ids(piece, &mut store, !is_whole)?;
         }
         store.set_piece_bytes(chunk_bytes);
         Ok((ids, is_whole))

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::overflow::OverflowTable;
 use super::stored::StoredBlock;
 use super::table::StateTable;
+use super::write_ahead::WriteAhead;
 use crate::{Result, codec, hash_bytes};
 
 /// The id is in use, and has what the table holds of its key.
@@ -35,6 +36,7 @@ pub struct Pager {
     pub(super) is_retimed: bool,
     /// The operator's name, until the user has been warned of its large keys.
     pub(super) unwarned: Option<Arc<str>>,
+    pub(super) write_ahead: WriteAhead,
     balances: u8,
 }
 
@@ -45,6 +47,7 @@ impl Pager {
         account: CacheAccount,
         blocks: Vec<StoredBlock>,
         is_retimed: bool,
+        write_ahead: WriteAhead,
     ) -> Self {
         let is_resident = table.store().is_empty();
         let (flags, is_tracking, unwarned) = (Vec::new(), !is_resident, Some(operator));
@@ -58,6 +61,7 @@ impl Pager {
             blocks,
             is_retimed,
             unwarned,
+            write_ahead,
             balances: 0,
         }
     }
@@ -173,6 +177,33 @@ impl Pager {
         });
         if present >= SAMPLES / 4 && 3 * changed > 2 * present {
             (self.flags, self.is_tracking) = (Vec::new(), false);
+        }
+    }
+
+    /// The next changed ids of a pass that writes ahead, and whether they end it. It looks at a bounded number of ids.
+    pub(super) fn next_changed(&mut self, ids: &mut Vec<u32>, enough: usize) -> bool {
+        const STEP: usize = 64;
+        ids.clear();
+        let next = &mut self.write_ahead.next_id;
+        for flags in self.flags.get(*next..).unwrap_or_default().chunks(STEP).take(256) {
+            if flags.iter().fold(0, |all, own| all | own) & CHANGED != 0 {
+                let changed =
+                    (*next as u32..).zip(flags).filter(|(_, own)| !**own & (PRESENT | CHANGED) == 0);
+                ids.extend(changed.map(|(id, _)| id));
+            }
+            *next += flags.len();
+            if ids.len() >= enough {
+                break;
+            }
+        }
+        *next >= self.flags.len()
+    }
+
+    /// The table now has what these ids hold.
+    pub(super) fn note_written(&mut self, ids: &[u32]) {
+        for &id in ids {
+            self.admit(id, STORED);
+            self.flags[id as usize] &= !CHANGED;
         }
     }
 

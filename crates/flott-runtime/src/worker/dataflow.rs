@@ -139,7 +139,7 @@ impl Builder<'_> {
                 let open_epoch =
                     frontiers.iter().flat_map(|frontier| frontier.frontier().first().copied()).min();
                 if let Some(stage) = &mut stage {
-                    shared.unless_failed(|| stage.run(open_epoch.unwrap_or(u64::MAX)));
+                    shared.load.count(|| shared.unless_failed(|| stage.run(open_epoch.unwrap_or(u64::MAX))));
                 }
                 // A stage that has finished still takes part in checkpoints.
                 true
@@ -195,6 +195,8 @@ impl Builder<'_> {
             declared: Vec::new(),
             dropped: Vec::new(),
             reporter: &self.shared.reporter,
+            snapshot_interval: job.checkpoint_interval().map(|it| it.max(job.options.checkpoints.min_pause)),
+            spare_time: self.shared.load.spare_time.clone(),
             options: &job.options,
             environment: &job.environment,
             resumes_own: start.shares_files,

@@ -2,6 +2,7 @@
 
 mod dataflow;
 mod intake;
+mod load;
 pub(crate) mod pool;
 mod stage;
 mod valve;
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use timely::communication::Allocator;
 use timely::worker::{Config, Worker};
 
+use self::load::WorkerLoad;
 use crate::api::link::InstanceSnapshot;
 use crate::checkpoint::upload;
 use crate::erased::blame;
@@ -49,6 +51,7 @@ struct WorkerState {
     /// For each stage, the processing time at which it must run.
     wakes: RefCell<Vec<Option<i64>>>,
     failed: Cell<bool>,
+    load: WorkerLoad,
 }
 
 impl WorkerState {
@@ -103,6 +106,7 @@ fn run(
         finished: Cell::default(),
         wakes: RefCell::default(),
         failed: Cell::default(),
+        load: WorkerLoad::new(),
     });
     shared.clock.unpark_this_thread_on_jumps();
     let stages =

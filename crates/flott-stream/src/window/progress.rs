@@ -49,11 +49,6 @@ pub(super) trait OpenWindows: Paged + Sized + 'static {
     /// Takes over what the checkpoint holds.
     fn restored(spec: WindowSpec, pager: Pager) -> Result<Self>;
 
-    /// Writes what has changed, for a snapshot.
-    fn store_changes(&mut self) -> Result<()> {
-        self.as_cache().store_changes()
-    }
-
     /// Forgets all windows.
     fn discard(&mut self) -> Result<()> {
         self.as_cache().discard_all()
@@ -153,7 +148,7 @@ impl<W: OpenWindows, In: AggregateInput> Operator for WindowAggregateOperator<W,
     }
 
     fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
-        self.open.store_changes()?;
+        self.open.as_cache().store_changes()?;
         snapshot.list(CLOSED, [self.closed])
     }
 

@@ -269,7 +269,8 @@ impl OpenWindows for SessionAggregate {
         let times = ticks(batch.column(self.spec.keys));
         let (mut changes, mut merges, mut late) = (Vec::with_capacity(batch.len()), Vec::new(), Vec::new());
         let rows = || (0..batch.len()).filter(|&row| times.is_valid(row));
-        let ids = rows().map(|row| self.keys.insert_row(&keys, row).0).collect_vec();
+        let mut ids = Vec::with_capacity(batch.len());
+        self.keys.intern_rows(&keys, rows(), |_, id, _| ids.push(id));
         self.fetch(&ids, true)?;
         for (row, key) in rows().zip(ids) {
             let start = if clock == TimeAttribute::Event {

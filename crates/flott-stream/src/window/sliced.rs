@@ -283,6 +283,10 @@ impl Paged for SlicedAggregate {
         self.table.groups.merge(ids, values)
     }
 
+    fn will_write(&mut self) {
+        self.stored.extend(self.slices.keys());
+    }
+
     fn detach(&mut self) -> Result<()> {
         let (span, mode) = (self.spec.windowing.span, self.spec.mode);
         self.table.detach(&mut self.pager, |key| {
@@ -329,11 +333,6 @@ impl OpenWindows for SlicedAggregate {
         Ok(this)
     }
 
-    fn store_changes(&mut self) -> Result<()> {
-        self.stored.extend(self.slices.keys());
-        self.as_cache().store_changes()
-    }
-
     fn discard(&mut self) -> Result<()> {
         self.as_cache().discard_all().map(|()| (self.stored, self.spilled) = Default::default())
     }
@@ -372,11 +371,10 @@ impl OpenWindows for SlicedAggregate {
             } else {
                 self.tree.iter_mut().filter(|_| slice <= closed).for_each(|tree| tree.invalidate(slice));
                 let members = self.slices.entry(slice).or_default();
-                changes.extend(rows.map(|row| {
-                    let (id, new) = self.table.keys.insert_row(&keys, row);
+                self.table.keys.intern_rows(&keys, rows, |row, id, new| {
                     members.extend(new.then_some(id));
-                    (row as u32, id)
-                }));
+                    changes.push((row as u32, id));
+                });
             }
         }
         self.table.grow();
