@@ -12,12 +12,11 @@ use arrow::datatypes::*;
 
 use super::fault::{Parsed, utf8};
 use super::map_order::in_hash_map_order;
-use super::scan::lowest_bits;
 use super::time::TimestampReader;
-use flott_table::types::{Kind, Parts, list_array, map_array, row_array, timestamp_array};
-
-/// Strings of up to this many bytes lie in their view.
-const INLINE_BYTES: usize = 12;
+use flott_table::text::scan::lowest_bits;
+use flott_table::types::{
+    INLINE_BYTES, Kind, Parts, inline_view, list_array, map_array, row_array, timestamp_array,
+};
 
 /// A column under construction.
 ///
@@ -74,6 +73,12 @@ impl Column {
         self.valid.len() > row
     }
 
+    /// Whether its values are checked and then dropped.
+    #[inline]
+    pub(crate) fn is_unread(&self) -> bool {
+        self.unread
+    }
+
     /// Whether the row has been written with a value.
     pub(crate) fn is_valid(&self, row: usize) -> bool {
         self.valid.get(row) == Some(&true)
@@ -116,10 +121,12 @@ impl Column {
     }
 
     /// Writes a decimal's digits. One that overflowed is `NULL`, as in Flink.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_decimal(&mut self, row: usize, digits: Option<i128>) {
         put(&mut self.valid, row, digits.is_some(), false);
-        put(&mut self.wide, row, digits.unwrap_or(0) as u128, 0);
+        if !self.unread {
+            put(&mut self.wide, row, digits.unwrap_or(0) as u128, 0);
+        }
     }
 
     #[inline(always)]
@@ -330,22 +337,6 @@ fn packed(flags: &[bool]) -> BooleanBuffer {
     BooleanBuffer::new(Buffer::from_vec(bytes.collect()), 0, flags.len())
 }
 
-/// The view of a string that lies in it: its length, and then its bytes. Two reads that overlap spare a loop.
-#[inline(always)]
-fn inline_view(bytes: &[u8]) -> u128 {
-    let length = bytes.len();
-    let word = |at: usize| {
-        u128::from(u32::from_le_bytes(*bytes[at..].first_chunk().expect("four bytes"))) << (8 * at)
-    };
-    let byte = |at: usize| u128::from(bytes[at]) << (8 * at);
-    let packed = match length {
-        0 => 0,
-        1..4 => byte(0) | byte(length / 2) | byte(length - 1),
-        _ => word(0) | word((length - 4) / 2) | word(length - 4),
-    };
-    packed << 32 | length as u128
-}
-
 #[inline(always)]
 fn put<T: Copy>(values: &mut Vec<T>, row: usize, value: T, filler: T) {
     if values.len() != row {
@@ -363,14 +354,4 @@ fn fill_to<T: Copy>(values: &mut Vec<T>, row: usize, filler: T) {
 fn take<T: Copy>(values: &mut Vec<T>, count: usize, filler: T) -> Vec<T> {
     values.resize(count, filler);
     mem::replace(values, Vec::with_capacity(count + count / 16))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn short_strings_get_the_views_that_arrow_gives_them() {
-        for text in (0..=super::INLINE_BYTES).map(|length| &b"abcdefghijk\xff"[..length]) {
-            assert_eq!(super::inline_view(text), arrow::array::make_view(text, 0, 0));
-        }
-    }
 }

@@ -36,7 +36,6 @@ mod records;
 mod registry;
 mod rejects;
 mod scalar;
-mod scan;
 mod stored_number;
 mod time;
 

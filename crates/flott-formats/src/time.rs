@@ -3,7 +3,7 @@
 use flott_runtime::Result;
 
 use flott_table::TableOptions;
-use flott_table::text::{write_local_date, write_padded};
+use flott_table::text::{write_digits, write_local_date};
 use flott_table::types::{MILLIS_PER_DAY, Timestamp, days_from_civil, days_in_month};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -138,19 +138,22 @@ pub(crate) fn parse_timestamp(text: &str, standard: Standard, instant: bool) -> 
     (!strict || nanos < NANOS_PER_DAY).then_some(timestamp)
 }
 
-fn write_pair(out: &mut String, before: char, value: u32) {
-    out.extend([before, char::from(b'0' + (value / 10) as u8), char::from(b'0' + (value % 10) as u8)]);
-}
-
 /// Writes the clock's reading, with no zeros at the end of the fraction.
 pub(crate) fn write_time(out: &mut String, time: Timestamp) {
     let seconds = time.milli_of_day() as u32 / 1000;
-    write_padded(out, u64::from(seconds / 3600), 2);
-    write_pair(out, ':', seconds / 60 % 60);
-    write_pair(out, ':', seconds % 60);
-    if time.nano_of_second() > 0 {
+    write_digits::<2>(out, seconds / 3600);
+    for part in [seconds / 60 % 60, seconds % 60] {
+        out.push(':');
+        write_digits::<2>(out, part);
+    }
+    let nanos = time.nano_of_second();
+    if nanos > 0 {
         out.push('.');
-        write_padded(out, time.nano_of_second().into(), 9);
+        if nanos.is_multiple_of(1_000_000) {
+            write_digits::<3>(out, nanos / 1_000_000);
+        } else {
+            write_digits::<9>(out, nanos);
+        }
         out.truncate(out.trim_end_matches('0').len());
     }
 }

@@ -4,15 +4,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, BinaryViewBuilder, BooleanArray, PrimitiveArray, StringViewArray, StringViewBuilder,
-    UInt32Array,
-};
+use arrow::array::{ArrayRef, BinaryViewBuilder, BooleanArray, PrimitiveArray, StringViewArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type};
 use flott_runtime::{Error, Result};
-use flott_table::types::NullMarker;
+use flott_table::types::{NullMarker, TextBuilder};
 
 /// A Rust type that results are stored in. The evaluator gives the array the call's own type, so that an
 /// `i32` can be a `DATE`, an `i64` a timestamp and an `i128` a `DECIMAL`.
@@ -99,11 +96,11 @@ impl Rows {
         self,
         mut value: impl FnMut(usize) -> Result<Option<S>>,
     ) -> Result<ArrayRef> {
-        let mut builder = StringViewBuilder::with_capacity(self.len);
+        let mut builder = TextBuilder::new(self.len);
         for row in 0..self.len {
-            builder.append_option(if self.includes(row) { value(row)? } else { None });
+            builder.push(if self.includes(row) { value(row)? } else { None }.as_ref().map(S::as_ref));
         }
-        Ok(Arc::new(builder.finish()))
+        Ok(builder.finish())
     }
 
     /// Strings that are written to a buffer, which starts empty for each row.
@@ -115,20 +112,20 @@ impl Rows {
         self,
         mut write: impl FnMut(usize, &mut String) -> Result<Option<()>>,
     ) -> Result<ArrayRef> {
-        let mut builder = StringViewBuilder::with_capacity(self.len);
+        let mut builder = TextBuilder::new(self.len);
         let mut buffer = String::new();
         for row in 0..self.len {
             buffer.clear();
             let written = self.includes(row) && write(row, &mut buffer)?.is_some();
-            builder.append_option(written.then_some(&buffer));
+            builder.push(written.then_some(&buffer));
         }
-        Ok(Arc::new(builder.finish()))
+        Ok(builder.finish())
     }
 
     /// [`Rows::try_text`], where neighbouring rows with the same `key` have the same text, which is written once.
     pub(crate) fn try_text_by_runs(
         self,
-        key: impl Fn(usize) -> i64,
+        mut key: impl FnMut(usize) -> i64,
         mut write: impl FnMut(usize, &mut String) -> Result<()>,
     ) -> Result<ArrayRef> {
         let (mut starts, mut last) = (Vec::new(), None);

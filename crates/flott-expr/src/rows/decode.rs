@@ -9,6 +9,7 @@ use arrow::array::{
 use arrow::buffer::{Buffer, MutableBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use flott_runtime::{Error, Result};
+use flott_table::types::{NullMarker, TextBuilder};
 
 use super::{RowCodec, damaged, fixed_width};
 
@@ -40,13 +41,15 @@ pub(super) fn column(data_type: &DataType, cursors: &mut [&[u8]]) -> Result<Arra
 }
 
 fn fixed<const WIDTH: usize>(cursors: &mut [&[u8]]) -> Option<(Buffer, Option<NullBuffer>)> {
-    let mut values = MutableBuffer::new(cursors.len() * WIDTH);
-    let mut nulls = NullBufferBuilder::new(cursors.len());
-    for cursor in cursors {
+    let mut values = MutableBuffer::from_len_zeroed(cursors.len() * WIDTH);
+    let (bytes, mut nulls) = (values.as_slice_mut(), NullMarker::new(cursors.len(), None));
+    for (row, cursor) in cursors.iter_mut().enumerate() {
         let (&valid, rest) = cursor.split_first()?;
         let (value, rest) = rest.split_first_chunk::<WIDTH>()?;
-        values.extend_from_slice(value);
-        nulls.append(valid != 0);
+        bytes[row * WIDTH..][..WIDTH].copy_from_slice(value);
+        if valid == 0 {
+            nulls.mark(row);
+        }
         *cursor = rest;
     }
     Some((values.into(), nulls.finish()))
@@ -81,14 +84,18 @@ pub(super) fn skip<'a>(data_type: &DataType, cursor: &mut &'a [u8]) -> &'a [u8] 
 }
 
 fn strings(data_type: &DataType, cursors: &mut [&[u8]]) -> Result<ArrayRef> {
+    if *data_type == DataType::Utf8View {
+        let mut builder = TextBuilder::new(cursors.len());
+        for cursor in cursors {
+            builder.push_utf8(variable(cursor)?).map_err(|_| damaged())?;
+        }
+        return Ok(builder.finish());
+    }
     let mut builder = BinaryViewBuilder::with_capacity(cursors.len());
     for cursor in cursors {
         builder.append_option(variable(cursor)?);
     }
-    Ok(match data_type {
-        DataType::Utf8View => Arc::new(builder.finish().to_string_view().map_err(|_| damaged())?),
-        _ => Arc::new(builder.finish()),
-    })
+    Ok(Arc::new(builder.finish()))
 }
 
 fn structs(fields: &Fields, cursors: &mut [&[u8]]) -> Result<ArrayRef> {

@@ -111,7 +111,7 @@ impl ColumnEncoder {
     }
 
     /// The bytes of a value that has no fixed width.
-    #[inline]
+    #[inline(always)]
     fn variable(&self, row: usize) -> Option<&[u8]> {
         self.is_valid(row).then(|| match &self.values {
             EncodedValues::Fixed { .. } => &[][..],
@@ -173,8 +173,23 @@ impl ColumnEncoder {
                 header >>= 7;
             }
             out[*cursor] = header as u8;
-            out[*cursor + 1..][..value.len()].copy_from_slice(value);
+            copy(value, &mut out[*cursor + 1..][..value.len()]);
             *cursor += 1 + value.len();
         }
+    }
+}
+
+/// For short values, two moves that overlap cost less than a call of `memcpy`.
+#[inline(always)]
+fn copy(from: &[u8], to: &mut [u8]) {
+    #[inline(always)]
+    fn ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+        to[..N].copy_from_slice(&from[..N]);
+        to[from.len() - N..][..N].copy_from_slice(&from[from.len() - N..][..N]);
+    }
+    match from.len() {
+        4..8 => ends::<4>(from, to),
+        8..=16 => ends::<8>(from, to),
+        _ => to.copy_from_slice(from),
     }
 }

@@ -6,8 +6,8 @@ use super::{Csv, Dialect};
 use crate::cell::{Cell, Cells};
 use crate::records::RecordEncoder;
 use crate::scalar::Spelling;
-use crate::scan::find;
 use flott_table::ChangeBatch;
+use flott_table::text::scan::find;
 
 /// Flink quotes a longer text without looking at it. The length is in UTF-16 units.
 const LONGEST_UNQUOTED: usize = 24;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Dialect;
-use crate::scan::find;
+use flott_table::text::scan::find;
 
 /// A dialect of one-byte symbols, without escapes, comments or trimming.
 #[derive(Clone, Copy)]

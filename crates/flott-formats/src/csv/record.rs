@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Dialect;
 use crate::fault::{Fault, Parsed, utf8};
-use crate::scan::find;
+use flott_table::text::scan::find;
 
 /// One record's fields.
 #[derive(Default)]

@@ -1,7 +1,8 @@
 //! JSON's syntax: a cursor that reads or skips one value after another.
 
+use super::number::count_digits;
 use crate::fault::{Fault, Parsed};
-use crate::scan::find_far;
+use flott_table::text::scan::find_far;
 
 /// The deepest nesting of arrays and objects that a record may have. It is Flink's limit too.
 pub(crate) const MAX_DEPTH: usize = 1000;
@@ -40,31 +41,44 @@ impl<'a> Quoted<'a> {
 }
 
 fn unescape(raw: &str, out: &mut String) {
-    let unit = |text: &str| text.get(..4).and_then(|digits| u16::from_str_radix(digits, 16).ok());
     out.clear();
     let mut rest = raw;
     while let (plain, escape) = rest.split_at(find_far(rest.as_bytes(), 0, *b"\\"))
-        && let Some(escape) = escape.strip_prefix('\\')
+        && !escape.is_empty()
     {
         out.push_str(plain);
-        rest = &escape[1..];
-        out.push(match escape.as_bytes()[0] {
-            b'b' => '\x08',
-            b'f' => '\x0C',
-            b'n' => '\n',
-            b'r' => '\r',
-            b't' => '\t',
-            b'u' => {
-                let units = unit(rest).into_iter().chain(rest[4..].strip_prefix("\\u").and_then(unit));
-                // Java turns half of a surrogate pair into a question mark.
-                let decoded = char::decode_utf16(units).next().and_then(Result::ok).unwrap_or('?');
-                rest = &rest[6 * decoded.len_utf16() - 2..];
-                decoded
-            }
-            other => char::from(other),
-        });
+        rest = &escape[push_escaped(escape, out)..];
     }
     out.push_str(rest);
+}
+
+/// For each letter after a backslash, the character that the two stand for, or else zero.
+const ESCAPED: [u8; 256] = {
+    let (mut escaped, letters, meanings) = ([0; 256], b"\"\\/bfnrt", b"\"\\/\x08\x0C\n\r\t");
+    let mut number = 0;
+    while number < letters.len() {
+        escaped[letters[number] as usize] = meanings[number];
+        number += 1;
+    }
+    escaped
+};
+
+/// Appends the character whose checked escape `text` starts with, and gives the escape's length.
+#[inline(always)]
+fn push_escaped(text: &str, out: &mut String) -> usize {
+    if let meaning @ 1.. = ESCAPED[usize::from(text.as_bytes()[1])] {
+        out.push(char::from(meaning & 0x7F));
+        return 2;
+    }
+    let unit = |text: &str| {
+        let mut digits = text.strip_prefix("\\u")?.get(..4)?.chars();
+        digits.try_fold(0, |unit: u16, digit| Some(unit << 4 | digit.to_digit(16)? as u16))
+    };
+    let units = unit(text).into_iter().chain(std::iter::once_with(|| unit(&text[6..])).flatten());
+    // Java turns half of a surrogate pair into a question mark.
+    let decoded = char::decode_utf16(units).next().and_then(Result::ok).unwrap_or('?');
+    out.push(decoded);
+    6 * decoded.len_utf16()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -142,6 +156,15 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Reads `true` or `false` if it comes next, with no branch on which.
+    #[inline(always)]
+    pub(super) fn boolean(&mut self) -> Option<bool> {
+        let &[a, b, c, d, e] = self.rest().first_chunk()?;
+        let (is_true, is_false) = ([a, b, c, d] == *b"true", ([a, b, c, d] == *b"fals") & (e == b'e'));
+        self.at += 4 * usize::from(is_true) + 5 * usize::from(is_false);
+        (is_true | is_false).then_some(is_true)
+    }
+
     /// Moves past `literal` if it comes next.
     #[inline]
     fn eat(&mut self, literal: &[u8]) -> bool {
@@ -164,6 +187,39 @@ impl<'a> Cursor<'a> {
         Ok(Quoted { raw: &self.text[start..self.at - 1], has_escapes: false })
     }
 
+    /// [`Cursor::string`] and [`Quoted::text`] in one pass.
+    #[inline(always)]
+    pub(super) fn unquoted<'s>(&mut self, scratch: &'s mut String) -> Parsed<&'s str>
+    where
+        'a: 's,
+    {
+        let start = self.at + 1;
+        self.at = find_far(self.text.as_bytes(), start, *b"\"\\");
+        if self.byte() != Some(b'"') {
+            return self.unescape_rest(start, scratch).map(|()| scratch.as_str());
+        }
+        self.at += 1;
+        Ok(&self.text[start..self.at - 1])
+    }
+
+    #[inline(never)]
+    fn unescape_rest(&mut self, mut start: usize, out: &mut String) -> Parsed {
+        out.clear();
+        loop {
+            let (plain, escape) = self.text[start..].split_at(self.at - start);
+            out.push_str(plain);
+            match self.byte() {
+                Some(b'"') => break,
+                Some(_) => self.escape()?,
+                None => return Err(self.expected("a closing quote")),
+            }
+            start += plain.len() + push_escaped(escape, out);
+            self.at = find_far(self.text.as_bytes(), start, *b"\"\\");
+        }
+        self.at += 1;
+        Ok(())
+    }
+
     /// Goes on from the first backslash.
     #[inline(never)]
     fn rest_of_string(&mut self, start: usize) -> Parsed<Quoted<'a>> {
@@ -179,10 +235,11 @@ impl<'a> Cursor<'a> {
         Ok(Quoted { raw: &self.text[start..self.at - 1], has_escapes: true })
     }
 
+    #[inline(always)]
     fn escape(&mut self) -> Parsed {
         self.at += 1;
         let digits = match self.byte() {
-            Some(b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => 0,
+            Some(letter) if ESCAPED[usize::from(letter)] != 0 => 0,
             Some(b'u') => 4,
             _ => return Err(self.expected("one of \" \\ / b f n r t u after a backslash")),
         };
@@ -218,7 +275,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn digits(&mut self) -> Parsed {
-        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = count_digits(self.rest());
         self.at += count;
         if count == 0 { Err(self.expected("a digit")) } else { Ok(()) }
     }

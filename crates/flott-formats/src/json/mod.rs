@@ -5,6 +5,7 @@ pub(super) mod confluent;
 mod cursor;
 mod keys;
 mod literal;
+mod number;
 mod read;
 #[cfg(feature = "protobuf")]
 mod schema;

@@ -4,14 +4,15 @@ use flott_runtime::Result;
 
 use super::cursor::{Cursor, Token};
 use super::keys::Keys;
+use super::number::{PlainNumber, leading_integer};
 use super::write::{write_compactly, write_real};
 use crate::column::Column;
 use crate::fault::{Fault, FaultKind, Parsed};
 use crate::locale::Locale;
 use crate::scalar::{self, Grammar};
-use crate::scan::leading_integer;
 use crate::time::Standard;
 use flott_table::TableOptions;
+use flott_table::types::decimal::rescale;
 use flott_table::types::{Field, Kind};
 
 #[derive(Clone, Copy)]
@@ -53,7 +54,7 @@ struct JsonShape {
 }
 
 /// Reads a value that a format spells in its own way, with the cursor where [`Cursor::token`] left it. `None`
-/// leaves the value to JSON's rules.
+/// leaves the value to JSON's rules, which a number in a `DECIMAL` always follows.
 pub(crate) type OwnSpelling =
     Box<dyn Fn(Token<'_>, &mut Cursor<'_>, &mut Column, usize) -> Option<Parsed> + Send>;
 
@@ -193,22 +194,23 @@ impl JsonRowReader {
         shape: &mut JsonShape,
         row: usize,
     ) -> Parsed {
-        let greatest = match (&column.kind, &shape.own_spelling) {
-            (Kind::VarChar(_), None) if cursor.peek() == Some(b'"') => {
-                column.set_text(row, cursor.string()?.text(&mut self.scratch));
-                return Ok(());
-            }
-            (Kind::Int, None) => i32::MAX.into(),
-            (Kind::BigInt, None) => i64::MAX,
-            _ => return self.any_value(cursor, column, shape, row),
+        let is_read = match (&column.kind, &shape.own_spelling) {
+            (Kind::VarChar(_), None) if cursor.peek() == Some(b'"') => return self.text(cursor, column, row),
+            (Kind::Int, None) => read_integer(cursor, column, row, i32::MAX.into()),
+            (Kind::BigInt, None) => read_integer(cursor, column, row, i64::MAX),
+            (Kind::Decimal(..), _) | (Kind::Double, None) => read_fraction(cursor, column, row),
+            (Kind::Boolean, None) => read_boolean(cursor, column, row),
+            _ => None,
         };
-        let Some((value, length)) =
-            leading_integer(cursor.rest()).filter(|(value, _)| value.abs() <= greatest)
-        else {
-            return self.any_value(cursor, column, shape, row);
-        };
-        column.set_integer(row, value);
-        cursor.advance(length);
+        if is_read.is_some() { Ok(()) } else { self.any_value(cursor, column, shape, row) }
+    }
+
+    /// Reads the string that comes next into a column of text.
+    #[inline(always)]
+    pub(super) fn text(&mut self, cursor: &mut Cursor<'_>, column: &mut Column, row: usize) -> Parsed {
+        let text =
+            if column.is_unread() { cursor.string().map(|_| "") } else { cursor.unquoted(&mut self.scratch) };
+        column.set_text(row, text?);
         Ok(())
     }
 
@@ -319,6 +321,43 @@ impl JsonRowReader {
             }
         }
     }
+}
+
+/// This and the next two read only a plain value of the column's type, and otherwise leave the cursor where it is.
+#[inline(always)]
+pub(super) fn read_integer(
+    cursor: &mut Cursor<'_>,
+    column: &mut Column,
+    row: usize,
+    greatest: i64,
+) -> Option<()> {
+    let (value, length) = leading_integer(cursor.rest()).filter(|(value, _)| value.abs() <= greatest)?;
+    column.set_integer(row, value);
+    cursor.advance(length);
+    Some(())
+}
+
+#[inline(always)]
+pub(super) fn read_fraction(cursor: &mut Cursor<'_>, column: &mut Column, row: usize) -> Option<()> {
+    let number = PlainNumber::leading(cursor.rest())?;
+    match column.kind {
+        Kind::Decimal(precision, scale) => {
+            column.set_decimal(
+                row,
+                Some(rescale(number.digits().into(), number.places as i32, precision, scale)?),
+            );
+        }
+        Kind::Double => column.set_real(row, number.to_double()?),
+        _ => return None,
+    }
+    cursor.advance(number.length);
+    Some(())
+}
+
+#[inline(always)]
+pub(super) fn read_boolean(cursor: &mut Cursor<'_>, column: &mut Column, row: usize) -> Option<()> {
+    column.set_integer(row, cursor.boolean()?.into());
+    Some(())
 }
 
 fn field_name(row: &Column, index: usize) -> &str {

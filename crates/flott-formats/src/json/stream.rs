@@ -4,7 +4,7 @@ use flott_files::ByteReader;
 use flott_runtime::Result;
 
 use crate::records::{Records, TextFile};
-use crate::scan::find;
+use flott_table::text::scan::find;
 
 pub(crate) struct Values {
     text: TextFile,

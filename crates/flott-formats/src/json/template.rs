@@ -7,16 +7,16 @@ use smallvec::SmallVec;
 
 use super::cursor::{Cursor, Token};
 use super::literal::Literal;
-use super::read::{JsonRowReader, JsonTarget};
+use super::read::{JsonRowReader, JsonTarget, read_boolean, read_fraction, read_integer};
 use crate::fault::{Fault, Parsed};
 use crate::locale::Locale;
 use crate::scalar::{self, Grammar};
-use crate::scan::leading_integer;
 use flott_table::types::{Field, Kind};
 
 const MAX_STEPS: usize = 2048;
 const MAX_ALTERNATIVES: usize = 8;
 const MAX_TEXT_BYTES: usize = 1024;
+const MAX_ENTERED_DEPTH: usize = 8;
 const LOOK_AHEAD: usize = 40;
 
 /// A miss costs as much as this many hits save.
@@ -44,6 +44,7 @@ enum TemplateSlot {
     Unknown(usize),
     /// Of an integer field, with its greatest value.
     Integer(Path, i64),
+    Boolean(Path),
     Text(Path),
     /// Of a date or a time, which is written as a string.
     Moment(Path),
@@ -57,11 +58,14 @@ pub(super) struct Templates {
     steps: Vec<TemplateStep>,
     debt: u32,
     pause: u32,
+    /// Whether the members of objects that no field takes are steps too. That is quicker, unless their names vary.
+    enters_unknown: bool,
 }
 
 impl Templates {
     pub(super) fn new() -> Self {
-        Self { steps: vec![TemplateStep::new("", Vec::new(), TemplateSlot::End)], debt: 0, pause: 0 }
+        let steps = vec![TemplateStep::new("", Vec::new(), TemplateSlot::End)];
+        Self { steps, debt: 0, pause: 0, enters_unknown: true }
     }
 
     /// Reads the first `length` bytes of `text` as one row. If this gives `false`, nothing is written.
@@ -86,7 +90,9 @@ impl Templates {
         }
         target.column.clear_from(row);
         self.debt += MISS_COST;
-        if self.debt > MAX_DEBT {
+        if self.debt > MAX_DEBT && self.enters_unknown {
+            *self = Self { enters_unknown: false, ..Self::new() };
+        } else if self.debt > MAX_DEBT {
             (self.debt, self.pause) = (0, PAUSE_RECORDS);
         }
         false
@@ -121,17 +127,18 @@ impl Templates {
                     at.at_depth(*depth).skip().ok()?;
                     continue;
                 }
-                TemplateSlot::Integer(path, greatest) => match leading_integer(at.rest()) {
-                    Some((value, length)) if value.abs() <= *greatest => {
-                        target.column.nested(path).set_integer(row, value);
-                        at.advance(length);
-                        continue;
+                TemplateSlot::Integer(path, greatest) => {
+                    match read_integer(&mut at, target.column.nested(path), row, *greatest) {
+                        Some(()) => continue,
+                        None => path,
                     }
-                    _ => path,
+                }
+                TemplateSlot::Boolean(path) => match read_boolean(&mut at, target.column.nested(path), row) {
+                    Some(()) => continue,
+                    None => path,
                 },
                 TemplateSlot::Text(path) if first == Some(&b'"') => {
-                    let text = at.string().ok()?;
-                    target.column.nested(path).set_text(row, text.text(&mut reader.scratch));
+                    reader.text(&mut at, target.column.nested(path), row).ok()?;
                     continue;
                 }
                 TemplateSlot::Moment(path) if is_plain && first == Some(&b'"') => {
@@ -140,8 +147,13 @@ impl Templates {
                     continue;
                 }
                 TemplateSlot::Fraction(path) if matches!(first, Some(b'-' | b'0'..=b'9')) => {
-                    let (Token::Integer(text) | Token::Real(text)) = at.number().ok()? else { return None };
-                    scalar::convert(target.column.nested(path), row, text, grammar)?;
+                    let column = target.column.nested(path);
+                    if read_fraction(&mut at, column, row).is_none() {
+                        let (Token::Integer(text) | Token::Real(text)) = at.number().ok()? else {
+                            return None;
+                        };
+                        scalar::convert(column, row, text, grammar)?;
+                    }
                     continue;
                 }
                 TemplateSlot::Text(path)
@@ -167,7 +179,8 @@ impl Templates {
         if self.pause > 0 || self.steps.len() > MAX_STEPS {
             return;
         }
-        let mut survey = Survey { record, start: 0, rows: Vec::new(), steps: Vec::new() };
+        let enters_unknown = self.enters_unknown;
+        let mut survey = Survey { record, start: 0, rows: Vec::new(), steps: Vec::new(), enters_unknown };
         let mut cursor = Cursor::new(record);
         if cursor.expect_object().and_then(|()| survey.object(&mut cursor, fields, &Path::new())).is_err() {
             return;
@@ -204,6 +217,7 @@ struct Survey<'a> {
     start: usize,
     rows: Vec<Path>,
     steps: Vec<TemplateStep>,
+    enters_unknown: bool,
 }
 
 impl Survey<'_> {
@@ -213,7 +227,7 @@ impl Survey<'_> {
             let mut scratch = String::new();
             let name = name.text(&mut scratch);
             let Some(position) = fields.iter().position(|field| field.name == name) else {
-                return self.value(value, TemplateSlot::Unknown(around.len() + 1));
+                return self.unknown(value, around.len() + 1);
             };
             if std::mem::replace(&mut seen[position], true) {
                 return Err(Fault::syntax("which of two members counts is for the full reader to say"));
@@ -230,6 +244,7 @@ impl Survey<'_> {
                 },
                 Kind::Int => self.value(value, TemplateSlot::Integer(path, i32::MAX.into())),
                 Kind::BigInt => self.value(value, TemplateSlot::Integer(path, i64::MAX)),
+                Kind::Boolean => self.value(value, TemplateSlot::Boolean(path)),
                 Kind::Char(_) | Kind::VarChar(_) => self.value(value, TemplateSlot::Text(path)),
                 Kind::Float | Kind::Double | Kind::Decimal(..) => {
                     self.value(value, TemplateSlot::Fraction(path))
@@ -238,6 +253,13 @@ impl Survey<'_> {
                 _ => self.value(value, TemplateSlot::Other(path)),
             }
         })
+    }
+
+    fn unknown(&mut self, cursor: &mut Cursor<'_>, depth: usize) -> Parsed {
+        if self.enters_unknown && depth < MAX_ENTERED_DEPTH && cursor.peek() == Some(b'{') {
+            return cursor.members(|value, _| self.unknown(value, depth + 1));
+        }
+        self.value(cursor, TemplateSlot::Unknown(depth))
     }
 
     fn value(&mut self, cursor: &mut Cursor<'_>, slot: TemplateSlot) -> Parsed {

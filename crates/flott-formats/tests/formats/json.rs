@@ -99,7 +99,7 @@ fn earlier_records_change_nothing() {
     let columns = [("n", Kind::BigInt), ("s", Kind::STRING), ("row", inner)];
     let shapes = [
         r#"{"n":#,"s":#,"row":{"n":#,"at":@},"more":#}"#,
-        r#"{"n":#,"s":#,"row":null,"more":#}"#,
+        r#"{"n":#,"s":#,"row":null,"more":{"n":#,"s":{}}}"#,
         r#"{"n": #, "n": #, "row": {}} "#,
         r#"{"row":#}"#,
     ];
@@ -126,6 +126,45 @@ fn earlier_records_change_nothing() {
         assert_eq!(table.rows(&decoder.finish().unwrap()), expected);
         assert!(expected.len() > 800, "{}", expected.len());
     }
+}
+
+/// Flink reads a string as the value that it spells, which here is always the long way.
+#[test]
+fn numbers_and_booleans_are_read_as_in_quotes() {
+    let mut random = Rng::with_seed(8);
+    for kind in [Kind::Double, Kind::Float, Kind::Decimal(9, 3), Kind::Decimal(38, 20), Kind::Boolean] {
+        let columns = [("value", kind.clone()), ("list", Kind::array(kind.clone().nullable()))];
+        let table = Table::new("json", &columns, &[("json.ignore-parse-errors", "true")]);
+        let mut spell = || match kind {
+            Kind::Boolean => random.bool().to_string(),
+            _ => {
+                let whole = random.i64(..) >> random.u32(..64);
+                let fraction: String = (0..random.usize(1..22)).map(|_| random.digit(10)).collect();
+                [
+                    whole.to_string(),
+                    format!("{whole}.{fraction}"),
+                    format!("-0.{fraction}"),
+                    format!("{whole}e-9"),
+                ][random.usize(..4)]
+                .clone()
+            }
+        };
+        let values = Vec::from_iter((0..1000).map(|_| spell()));
+        let [bare, quoted] = ["", "\""].map(|quote| {
+            let record =
+                |value| format!(r#"{{"value":{quote}{value}{quote},"list":[{quote}{value}{quote}]}}"#);
+            table.rows(&table.decode(values.iter().map(record)).unwrap())
+        });
+        assert_eq!(bare, quoted, "{kind}");
+        assert!(bare.iter().filter(|row| row[0] != Value::Null).count() > 300, "{kind}");
+    }
+}
+
+#[test]
+fn objects_that_are_not_read_may_have_ever_new_names() {
+    let table = ids(&[]);
+    let records = (0..9000).map(|id| format!(r#"{{"labels":{{"name {id}":{{"{id}":1}}}},"id":{id}}}"#));
+    assert_eq!(table.rows(&table.decode(records).unwrap()), numbers(&Vec::from_iter(0..9000)));
 }
 
 #[test]

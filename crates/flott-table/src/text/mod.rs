@@ -7,6 +7,7 @@ mod float;
 mod hash_order;
 mod json;
 mod number;
+pub mod scan;
 mod time;
 
 pub use column::{RowPrinter, TextWriter};
@@ -15,7 +16,7 @@ pub use hash_order::{hash_map_order, java_hash_code};
 pub use json::{json_escape, write_json_string};
 pub use number::{
     parse_boolean, parse_decimal, parse_double, parse_float, parse_integer, write_big_decimal, write_decimal,
-    write_integer, write_padded,
+    write_digits, write_integer, write_padded,
 };
 pub use time::{
     parse_date, parse_time, parse_timestamp, write_date, write_instant, write_local_date,
@@ -23,6 +24,7 @@ pub use time::{
 };
 
 /// Java's `String.trim`, which also drops control characters.
+#[inline]
 pub fn java_trim(text: &str) -> &str {
     text.trim_matches(|character| character <= ' ')
 }

@@ -20,6 +20,14 @@ pub fn write_padded(out: &mut String, number: u64, width: usize) {
     out.push_str(digits);
 }
 
+/// The last `N` digits of a number, with zeros before it.
+#[inline(always)]
+pub fn write_digits<const N: usize>(out: &mut String, number: u32) {
+    for place in (0..N as u32).rev() {
+        out.push(char::from(b'0' + (number / 10_u32.pow(place) % 10) as u8));
+    }
+}
+
 /// A decimal with all digits of its scale and no exponent, as `CAST` writes it.
 pub fn write_decimal(out: &mut String, digits: i128, scale: u8) {
     if digits < 0 {
@@ -57,6 +65,7 @@ pub fn parse_boolean(text: &str) -> Option<bool> {
     among(["false", "f", "no", "n", "0"]).then_some(false)
 }
 
+#[inline]
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {
         [b'-', rest @ ..] => (true, rest),

@@ -1,25 +1,20 @@
 //! Dates, times and intervals as text, in SQL's form and in the ISO form of `java.time`.
 
-use super::{java_trim, write_integer, write_padded};
+use super::{java_trim, write_digits, write_integer, write_padded};
 use crate::types::{MILLIS_PER_DAY, Timestamp, civil_from_days, days_from_civil, days_in_month};
 
 const DAY: u32 = MILLIS_PER_DAY as u32;
 
 #[inline]
-fn write_pair(out: &mut String, number: u32) {
-    out.push(char::from(b'0' + (number / 10 % 10) as u8));
-    out.push(char::from(b'0' + (number % 10) as u8));
-}
-
 fn write_pairs<const N: usize>(out: &mut String, separator: char, numbers: [u32; N]) {
     for number in numbers {
         out.push(separator);
-        write_pair(out, number);
+        write_digits::<2>(out, number);
     }
 }
 
 fn write_clock(out: &mut String, millis: u32) {
-    write_pair(out, millis / 3_600_000);
+    write_digits::<2>(out, millis / 3_600_000);
     write_pairs(out, ':', [millis / 60_000 % 60, millis / 1_000 % 60]);
 }
 
@@ -27,8 +22,8 @@ fn write_clock(out: &mut String, millis: u32) {
 pub fn write_date(out: &mut String, days: i64) {
     let (year, month, day) = civil_from_days(days);
     let year = (year.unsigned_abs() % 10_000) as u32;
-    write_pair(out, year / 100);
-    write_pair(out, year);
+    write_digits::<2>(out, year / 100);
+    write_digits::<2>(out, year);
     write_pairs(out, '-', [month, day]);
 }
 
@@ -70,10 +65,12 @@ fn write_fraction_in_threes(out: &mut String, nanos: u32) {
 /// `LocalDate.toString`: a year outside 0 to 9999 has a sign.
 pub fn write_local_date(out: &mut String, days: i64) {
     let (year, month, day) = civil_from_days(days);
-    if !(0..=9_999).contains(&year) {
+    if (0..=9_999).contains(&year) {
+        write_digits::<4>(out, year as u32);
+    } else {
         out.push(if year < 0 { '-' } else { '+' });
+        write_padded(out, year.unsigned_abs(), 4);
     }
-    write_padded(out, year.unsigned_abs(), 4);
     write_pairs(out, '-', [month, day]);
 }
 

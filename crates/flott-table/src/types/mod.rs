@@ -6,6 +6,7 @@ pub mod decimal;
 mod layout;
 mod parts;
 mod schema;
+mod text_builder;
 mod timestamp;
 mod value;
 pub mod variant;
@@ -22,6 +23,7 @@ pub use layout::{
 pub use parts::Parts;
 pub use schema::{Field, Schema};
 use serde::{Deserialize, Serialize};
+pub use text_builder::{INLINE_BYTES, TextBuilder, inline_view};
 pub use timestamp::{MILLIS_PER_DAY, Timestamp};
 pub use value::Value;
 pub use zone::SessionZone;

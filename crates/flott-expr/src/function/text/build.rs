@@ -15,8 +15,8 @@ pub(in crate::function) const FUNCTIONS: Family = &[
     ("||", concat_operator),
     ("CONCAT", |call| concat(call, Kind::STRING)),
     ("CONCAT_WS", concat_with_separator),
-    ("UPPER", |call| change_case(call, str::make_ascii_uppercase, str::to_uppercase)),
-    ("LOWER", |call| change_case(call, str::make_ascii_lowercase, str::to_lowercase)),
+    ("UPPER", |call| rewriting(call, same_type, write_in_case::<true>)),
+    ("LOWER", |call| rewriting(call, same_type, write_in_case::<false>)),
     ("INITCAP", |call| rewriting(call, same_type, capitalise)),
     ("REVERSE", |call| rewriting(call, |_| Kind::STRING.nullable(), reverse)),
     ("LPAD", |call| pad(call, true)),
@@ -28,6 +28,8 @@ pub(in crate::function) const FUNCTIONS: Family = &[
     ("TRANSLATE3", translate),
     ("ELT", element),
 ];
+
+const HIGH_BITS: u128 = u128::MAX / 255 * 0x80;
 
 /// The longest string that a function builds from a count.
 const MAX_BUILT_BYTES: usize = 1 << 30;
@@ -83,33 +85,43 @@ fn concat_with_separator(mut call: Call) -> Result<Expr> {
     })
 }
 
-fn change_case(call: Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Result<Expr> {
-    rewriting(call, same_type, move |text, out| {
-        write_in_case(text, ascii, unicode, out);
-        Some(())
-    })
-}
-
-/// Unicode's tables are slow, so only the runs of other characters than ASCII's go through them.
-fn write_in_case(text: &str, ascii: fn(&mut str), unicode: fn(&str) -> String, out: &mut String) {
-    let mut rest = text;
-    loop {
-        let whole_chunks =
-            rest.as_bytes().as_chunks::<16>().0.iter().take_while(|chunk| chunk.is_ascii()).count();
-        let plain = 16 * whole_chunks + rest.bytes().skip(16 * whole_chunks).take_while(u8::is_ascii).count();
-        out.push_str(&rest[..plain]);
-        if plain == rest.len() {
-            return ascii(out);
+/// Unicode's tables are slow, so only characters beyond ASCII that may have another case go through them.
+#[inline]
+fn write_in_case<const UPPER: bool>(text: &str, out: &mut String) -> Option<()> {
+    let (mut rest, mut copied) = (if text.is_ascii() { "" } else { text }, 0);
+    while !rest.is_empty() {
+        let chunks = rest.as_bytes().as_chunks::<16>().0.iter();
+        let plain = 16 * chunks.take_while(|chunk| u128::from_le_bytes(**chunk) & HIGH_BITS == 0).count();
+        let plain = plain + rest.as_bytes()[plain..].iter().take_while(|byte| byte.is_ascii()).count();
+        let mut others = rest[plain..].chars();
+        while let Some(character) = others.clone().next().filter(|character| !character.is_ascii()) {
+            let start = text.len() - others.as_str().len();
+            others.next();
+            if if UPPER { character.is_uppercase() } else { character.is_lowercase() } {
+                continue;
+            }
+            // Its lower case depends on the letters around it.
+            if character == 'Σ' {
+                *out = text.to_lowercase();
+                return Some(());
+            }
+            out.push_str(&text[copied..start]);
+            if UPPER {
+                out.extend(character.to_uppercase())
+            } else {
+                out.extend(character.to_lowercase())
+            }
+            copied = start + character.len_utf8();
         }
-        let end = plain + rest.bytes().skip(plain).take_while(|byte| !byte.is_ascii()).count();
-        // Its lower case depends on the letters around it.
-        if rest[plain..end].contains('Σ') {
-            *out = unicode(text);
-            return;
-        }
-        out.push_str(&unicode(&rest[plain..end]));
-        rest = &rest[end..];
+        rest = others.as_str();
     }
+    out.push_str(&text[copied..]);
+    if UPPER {
+        out.make_ascii_uppercase()
+    } else {
+        out.make_ascii_lowercase()
+    }
+    Some(())
 }
 
 /// A word is a run of ASCII letters and digits.
@@ -256,10 +268,16 @@ mod tests {
             (fastrand::Rng::with_seed(1), ["a", "Z", " ", "É", "ß", "İ", "Σ", "ǅ", "The Quick Brown Fox"]);
         for _ in 0..2000 {
             let text: String = (0..random.usize(..8)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let [mut lower, mut upper] = Default::default();
-            super::write_in_case(&text, str::make_ascii_lowercase, str::to_lowercase, &mut lower);
-            super::write_in_case(&text, str::make_ascii_uppercase, str::to_uppercase, &mut upper);
-            assert_eq!([lower, upper], [text.to_lowercase(), text.to_uppercase()]);
+            check_cases(&text);
         }
+        check_cases(&('\0'..='\u{1FFFF}').filter(|&character| character != 'Σ').collect::<String>());
+    }
+
+    #[track_caller]
+    fn check_cases(text: &str) {
+        let [mut lower, mut upper] = Default::default();
+        super::write_in_case::<false>(text, &mut lower);
+        super::write_in_case::<true>(text, &mut upper);
+        assert_eq!([lower, upper], [text.to_lowercase(), text.to_uppercase()]);
     }
 }

@@ -1,5 +1,6 @@
 //! Functions that give a part of a string.
 
+use flott_table::text::scan;
 use flott_table::types::Kind;
 
 use super::{byte_offset, varying};
@@ -83,11 +84,14 @@ fn trim(mut call: Call, leading: bool, trailing: bool) -> Result<Expr> {
 /// `separator` is ASCII.
 #[inline]
 fn nth_piece(text: &str, separator: u8, index: usize) -> Option<&str> {
-    // Pieces are short, so a search that inlines beats the vectorised one, which must be called.
-    let searcher = memchr::arch::all::memchr::One::new(separator);
-    let mut separators = searcher.iter(text.as_bytes());
-    let start = if index == 0 { 0 } else { separators.nth(index - 1)? + 1 };
-    Some(&text[start..separators.next().unwrap_or(text.len())])
+    let (mut start, mut passed) = (0, 0);
+    for end in scan::positions(text.as_bytes(), separator) {
+        if passed == index {
+            return Some(&text[start..end]);
+        }
+        (start, passed) = (end + 1, passed + 1);
+    }
+    (passed == index).then(|| &text[start..])
 }
 
 fn split_index(mut call: Call) -> Result<Expr> {

@@ -56,7 +56,16 @@ fn date_format(mut call: Call) -> Result<Expr> {
             if let Some((pattern, step)) =
                 pattern.constant().and_then(|pattern| Some((pattern, pattern.step_millis()?)))
             {
-                let key = |row| zone.to_local_millis(time(row).millis).div_euclid(step);
+                // Neighbouring rows are mostly in one step, and a division is slow.
+                let mut known = 0..0;
+                let key = |row| {
+                    let local = zone.to_local_millis(time(row).millis);
+                    if !known.contains(&local) {
+                        let start = local.saturating_sub(local.rem_euclid(step));
+                        known = start..start.saturating_add(step);
+                    }
+                    known.start
+                };
                 return args.strict().try_text_by_runs(key, |row, out| pattern.write(out, time(row), zone));
             }
             args.strict().try_text(|row, out| patterns.at(row)?.write(out, time(row), zone).map(Some))
