@@ -129,11 +129,14 @@ impl Accumulators {
             let args = call.args.iter().map(|arg| arg.evaluate(batch)).collect::<Result<Vec<_>>>()?;
             let Some(filter) = &call.filter else { return column.apply(&args, steps) };
             let passes = filter.test(batch)?;
-            let kept = |step: &&AccumulatorStep| {
-                matches!(step.action, AccumulatorAction::Read | AccumulatorAction::Clear)
-                    || passes.value(step.row as usize)
-            };
-            column.apply(&args, &steps.iter().filter(kept).copied().collect::<Vec<_>>())
+            let (passes, mut kept, mut count) = (passes.values(), steps.to_vec(), 0);
+            // No branch on the filter, which is hard to predict.
+            for step in steps {
+                kept[count] = *step;
+                let is_no_row = matches!(step.action, AccumulatorAction::Read | AccumulatorAction::Clear);
+                count += usize::from(is_no_row || passes.value(step.row as usize));
+            }
+            column.apply(&args, &kept[..count])
         };
         self.calls.iter().zip(&mut self.columns).map(apply).collect()
     }

@@ -4,6 +4,7 @@ mod accumulator;
 mod bag;
 mod bitmap;
 mod calls;
+mod candidates;
 mod collect;
 mod distinct;
 mod extreme;

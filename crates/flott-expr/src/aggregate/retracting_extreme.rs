@@ -1,24 +1,22 @@
 //! `MIN` and `MAX` of rows that may be taken back.
 //!
-//! Any value may become the best, so a group is a [`Bag`] of all, and a row or a read takes logarithmic time. The order
-//! of floating-point values is that of `Double.compare`: NaN is the greatest. A checkpoint holds the bag.
+//! Any value may become the best, so a group keeps all as [`Candidates`], and a row or a read takes logarithmic time. The order
+//! of floating-point values is that of `Double.compare`: NaN is the greatest. A checkpoint holds each value with its count.
 //!
 //! When state spills, a large group keeps only its best values, and the others go to [`SortedRuns`], which its stored
 //! form names before the bag. Counts add up in any order, so a row never reads the disk to change one. Between calls, the
 //! bag's best value is before the runs' bound, and so is the group's.
 
 use std::borrow::Borrow;
-use std::cmp::Ordering;
 use std::marker::PhantomData;
-use std::ops::Bound::{Excluded, Unbounded};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
-use flott_runtime::{Overflow, OverflowTable, Result, RunFormat, SortedRuns};
+use flott_runtime::{Overflow, OverflowTable, Result, SortedRuns};
 use hashbrown::HashMap;
-use itertools::{Either, Itertools};
+use itertools::Itertools;
 
-use super::bag::Bag;
+use super::candidates::{BestFirst, Candidates, Counted};
 use super::lane::NativeValue;
 use super::{Accumulator, AccumulatorAction, AccumulatorStep};
 use crate::rows::{put, take};
@@ -32,50 +30,10 @@ const MOST_CHUNKS: usize = 256;
 pub(super) struct RetractingExtreme<L: NativeValue + ?Sized> {
     order: BestFirst<L>,
     result: DataType,
-    bags: Vec<Bag<L>>,
+    bags: Vec<Candidates<L>>,
     heap_size: usize,
     table: Option<OverflowTable>,
-    spilled: HashMap<u32, SortedRuns<(L::Owned, i64)>>,
-}
-
-struct BestFirst<L: ?Sized> {
-    greatest: bool,
-    lane: PhantomData<fn(&L)>,
-}
-
-impl<L: NativeValue + ?Sized> BestFirst<L> {
-    /// The best value that is present, of those that are better than `bound`.
-    fn best<'a>(&self, bag: &'a Bag<L>, bound: Option<&L>) -> Option<&'a L> {
-        let bound = bound.map_or(Unbounded, Excluded);
-        let best = match self.greatest {
-            true => bag.range((bound, Unbounded)).next_back(),
-            false => bag.range((Unbounded, bound)).next(),
-        };
-        best.map(|(value, _)| value)
-    }
-}
-
-impl<L: NativeValue + ?Sized> RunFormat for BestFirst<L> {
-    type Entry = (L::Owned, i64);
-
-    fn compare(&self, (a, _): &Self::Entry, (b, _): &Self::Entry) -> Ordering {
-        if self.greatest { b.cmp(a) } else { a.cmp(b) }
-    }
-
-    fn encode(&self, entries: &[Self::Entry], out: &mut Vec<u8>) -> Result<()> {
-        put(entries, out)
-    }
-
-    fn decode(&self, cursor: &mut &[u8]) -> Result<Vec<Self::Entry>> {
-        take(cursor)
-    }
-
-    fn prune(&self, entries: &mut Vec<Self::Entry>) -> Result<()> {
-        let sums =
-            entries.drain(..).coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) });
-        *entries = sums.filter(|&(_, count)| count != 0).collect();
-        Ok(())
-    }
+    spilled: HashMap<u32, SortedRuns<Counted<L>>>,
 }
 
 impl<L: NativeValue + ?Sized> RetractingExtreme<L> {
@@ -85,15 +43,21 @@ impl<L: NativeValue + ?Sized> RetractingExtreme<L> {
     }
 
     #[inline]
-    fn edit(&mut self, group: u32, edit: impl FnOnce(&mut Bag<L>)) {
+    fn edit(&mut self, group: u32, edit: impl FnOnce(&mut Candidates<L>, &BestFirst<L>)) {
         let bag = &mut self.bags[group as usize];
         self.heap_size -= bag.heap_size();
-        edit(bag);
+        edit(bag, &self.order);
         self.heap_size += bag.heap_size();
     }
 
+    fn add_all(&mut self, group: u32, values: &[Counted<L>]) {
+        self.edit(group, |bag, order| {
+            values.iter().for_each(|(value, count)| bag.add(order, value.borrow(), *count))
+        });
+    }
+
     fn best(&self, group: u32) -> Option<L::Owned> {
-        self.order.best(&self.bags[group as usize], None).map(L::to_owned)
+        self.bags[group as usize].best(&self.order, None).map(L::to_owned)
     }
 
     /// Reads values back until the best of each group is in memory.
@@ -107,13 +71,11 @@ impl<L: NativeValue + ?Sized> RetractingExtreme<L> {
                     self.discard_runs(group);
                     break;
                 };
-                if self.order.best(&self.bags[group as usize], Some(bound.borrow())).is_some() {
+                if self.bags[group as usize].best(&self.order, Some(bound.borrow())).is_some() {
                     break;
                 }
                 let values = runs.pop_chunk(&table, &self.order)?;
-                self.edit(group, |bag| {
-                    values.iter().for_each(|(value, count)| bag.add(value.borrow(), *count))
-                });
+                self.add_all(group, &values);
             }
         }
         Ok(())
@@ -126,28 +88,23 @@ impl<L: NativeValue + ?Sized> RetractingExtreme<L> {
         create: impl FnOnce(&OverflowTable) -> Result<Overflow>,
     ) -> Result<bool> {
         let (Some(table), bag) = (&self.table, &self.bags[group as usize]) else { return Ok(false) };
-        let entries = || match self.order.greatest {
-            true => Either::Left(bag.entries().rev()),
-            false => Either::Right(bag.entries()),
-        };
-        let best = entries().position(|(_, count)| count > 0).unwrap_or(bag.len());
+        if bag.len() < 2 * table.threshold() {
+            return Ok(false);
+        }
+        let mut entries = bag.entries(&self.order);
+        let best = entries.iter().position(|&(_, count)| count > 0).unwrap_or(entries.len());
         let kept = best + table.threshold();
-        if bag.len() < kept + table.threshold() {
+        if entries.len() < kept + table.threshold() {
             return Ok(false);
         }
         let mut runs = match self.spilled.remove(&group) {
             Some(runs) => runs,
             None => SortedRuns::new(create(table)?),
         };
-        runs.push_run(
-            table,
-            &self.order,
-            entries().skip(kept).map(|(value, count)| (value.to_owned(), count)),
-        )?;
+        runs.push_run(table, &self.order, entries.drain(kept..))?;
         self.spilled.insert(group, runs);
-        let mut rest = Bag::default();
-        entries().take(kept).for_each(|(value, count)| rest.add(value, count));
-        self.edit(group, |bag| *bag = rest);
+        self.edit(group, |bag, _| *bag = Candidates::default());
+        self.add_all(group, &entries);
         Ok(true)
     }
 
@@ -177,7 +134,7 @@ impl<L: NativeValue + ?Sized> RetractingExtreme<L> {
 
 impl<L: NativeValue + ?Sized> Accumulator for RetractingExtreme<L> {
     fn grow(&mut self, groups: usize) {
-        self.bags.resize_with(groups.max(self.bags.len()), Bag::default);
+        self.bags.resize_with(groups.max(self.bags.len()), Candidates::default);
     }
 
     fn apply(&mut self, args: &[ArrayRef], steps: &[AccumulatorStep]) -> Result<ArrayRef> {
@@ -187,7 +144,7 @@ impl<L: NativeValue + ?Sized> Accumulator for RetractingExtreme<L> {
                 AccumulatorAction::Add | AccumulatorAction::Retract => {
                     if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row as usize)) {
                         let sign = if action == AccumulatorAction::Add { 1 } else { -1 };
-                        self.edit(group, |bag| bag.add(L::at(&values, row as usize), sign));
+                        self.edit(group, |bag, order| bag.add(order, L::at(&values, row as usize), sign));
                     }
                 }
                 AccumulatorAction::Read => {
@@ -208,7 +165,7 @@ impl<L: NativeValue + ?Sized> Accumulator for RetractingExtreme<L> {
 
     fn clear(&mut self, groups: &[u32]) {
         for &group in groups {
-            self.edit(group, |bag| *bag = Bag::default());
+            self.edit(group, |bag, _| *bag = Candidates::default());
             self.discard_runs(group);
         }
     }
@@ -218,7 +175,7 @@ impl<L: NativeValue + ?Sized> Accumulator for RetractingExtreme<L> {
             put(&HAS_RUNS, out)?;
             runs.write(&self.order, out)?;
         }
-        put(&self.bags[group as usize], out)
+        self.bags[group as usize].write(&self.order, out)
     }
 
     fn merge(&mut self, groups: &[u32], states: &mut [&[u8]]) -> Result<()> {
@@ -228,14 +185,13 @@ impl<L: NativeValue + ?Sized> Accumulator for RetractingExtreme<L> {
                 self.spilled.insert(group, SortedRuns::read(&self.order, &mut ahead)?);
                 *cursor = ahead;
             }
-            let later = take(cursor)?;
-            self.edit(group, |bag| bag.merge(&later));
+            self.add_all(group, &take::<Vec<Counted<L>>>(cursor)?);
         }
         self.recall(groups.iter().copied())
     }
 
     fn size(&self) -> usize {
-        self.bags.capacity() * size_of::<Bag<L>>() + self.heap_size + self.spilled.allocation_size()
+        self.bags.capacity() * size_of::<Candidates<L>>() + self.heap_size + self.spilled.allocation_size()
     }
 
     fn overflow_into(&mut self, table: &OverflowTable) {
