@@ -42,6 +42,11 @@ pub(crate) trait StreamStage {
         None
     }
 
+    /// For a filter that computes nothing else: its predicate, and the columns and fields that it gives.
+    fn filtered_paths(&self) -> Option<(&Expr, &[Expr])> {
+        None
+    }
+
     /// What it needs of one of its inputs, to give its consumers what they need.
     fn needs(&self, _input: usize, _consumer: RequiredProperties) -> RequiredProperties {
         RequiredProperties::ALL

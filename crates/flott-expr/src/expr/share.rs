@@ -1,5 +1,10 @@
-//! Finds work that an expression would do twice.
+//! Finds work that expressions would do twice.
 
+use hashbrown::HashMap;
+use indexmap::IndexSet;
+use itertools::Itertools;
+
+use super::java_result::in_micros;
 use super::{Expr, Node};
 
 /// The search compares each part with each, so a larger expression is searched only piecewise.
@@ -12,12 +17,38 @@ impl Expr {
         let mut needed: Vec<_> = self.unconditional_children().iter().collect();
         while let Some(part) = needed.pop().filter(|_| parts.len() <= MAX_PARTS) {
             let is_repeated = || parts.iter().filter(|other| **other == part).nth(1).is_some();
-            if !part.children().is_empty() && is_repeated() && part.is_deterministic() {
+            if is_repeated() && part.can_be_shared() {
                 return Some(part);
             }
             needed.extend(part.unconditional_children());
         }
         None
+    }
+
+    /// The outermost parts that one of `needing` computes for every row, and that stand in several of `all`.
+    pub fn common_parts<'a>(needing: &'a [Expr], all: impl IntoIterator<Item = &'a Expr>) -> IndexSet<Expr> {
+        let is_small = |expr: &&Expr| expr.walk().nth(MAX_PARTS).is_none();
+        let mut users = HashMap::<&Expr, usize>::new();
+        for part in all.into_iter().filter(is_small).flat_map(|expr| expr.walk().unique()) {
+            *users.entry(part).or_default() += 1;
+        }
+        let (mut needed, mut common) = (needing.iter().filter(is_small).collect_vec(), IndexSet::new());
+        while let Some(part) = needed.pop() {
+            if users.get(part).is_some_and(|&users| users > 1) && part.can_be_shared() {
+                common.insert(part.clone());
+            } else {
+                needed.extend(part.unconditional_children());
+            }
+        }
+        common
+    }
+
+    /// A constant would become a column, and a cast may ask its input for other than nanoseconds.
+    fn can_be_shared(&self) -> bool {
+        !self.children().is_empty()
+            && self.is_deterministic()
+            && in_micros(self.kind()).is_none()
+            && self.walk().any(|part| part.as_column().is_some())
     }
 
     fn unconditional_children(&self) -> &[Expr] {

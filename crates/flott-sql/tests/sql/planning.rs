@@ -398,3 +398,19 @@ fn grouping_sets_give_what_their_own_groupings_do() {
         .collect_vec();
     assert_eq!(sorted(format!("SELECT a, b, GROUPING(a, b), {calls} FROM t GROUP BY ROLLUP (a, b)")), each);
 }
+
+#[test]
+fn what_expressions_have_in_common_is_computed_only_for_rows_that_need_it() {
+    let script = "CREATE TABLE t (n INT) WITH (
+            'connector' = 'datagen', 'fields.n.kind' = 'sequence', 'fields.n.start' = '0', 'fields.n.end' = '99');
+        SELECT n, 60 / (n - 3), n * n + 1, n * n - 1,
+            CASE WHEN n <> 5 THEN 100 / (n - 5) ELSE 0 END, CASE WHEN n <> 5 THEN 100 / (n - 5) + 1 ELSE 0 END
+        FROM t WHERE n <> 3 AND 60 / (n - 3) > 4 AND n * n <> 49";
+    let row = |n: i64| {
+        let [quotient, next] = [0, 1].map(|more| 100_i64.checked_div(n - 5).map_or(0, |it| it + more));
+        [n, 60 / (n - 3), n * n + 1, n * n - 1, quotient, next].map(Value::Integer).to_vec()
+    };
+    let mut rows = Session::new().query(script).unwrap().values();
+    rows.sort();
+    assert_eq!(rows, Vec::from_iter((4..=15).filter(|&n| n != 7).map(row)));
+}

@@ -1,20 +1,23 @@
 //! Filters and projections, as Flink's `Calc`.
 //!
 //! A batch is filtered first, and only the columns and fields that the projection reads are copied for the rows that
-//! pass. So no expression is evaluated for a row that is dropped. Rows keep their kinds and their order, and there is
-//! no state. A projection that only picks columns is folded into the next one, and one that changes nothing adds no
-//! operator. A filter on anything but the upsert key needs its input's `-U`, which alone says that an updated row no
-//! longer passes.
+//! pass. So no expression is evaluated for a row that is dropped. What expressions have in common is computed once.
+//! Rows keep their kinds and their order, and there is no state. A projection that only picks columns is folded into the
+//! next one, and one that changes nothing adds no operator. A filter on anything but the upsert key needs its input's
+//! `-U`, which alone says that an updated row no longer passes.
+
+mod program;
 
 use flott_plan::Result;
-use flott_plan::expr::{Evaluator, Expr, Node};
+use flott_plan::expr::{Expr, Node};
 use flott_plan::plan::clock_of;
 use flott_runtime::Result as RunResult;
 use flott_table::ChangeBatch;
 use flott_table::types::Kind;
-use indexmap::IndexSet;
 use itertools::Itertools;
 
+use self::program::{Program, first_common_operand, is_path};
+pub(crate) use self::program::{compile_all, evaluate_all};
 use super::flow::Planned;
 use super::store::starts_update;
 use super::{
@@ -69,7 +72,10 @@ impl Flow {
                 let below = |expr: Expr| expr.remap(|column| selected[column]);
                 (&self.0.inputs[0], predicate.map(below), exprs.into_iter().map(below).collect())
             }
-            None => (self, predicate, exprs),
+            None => match predicate.is_none().then(|| self.within_filter(&exprs)).flatten() {
+                Some((predicate, exprs)) => (&self.0.inputs[0], Some(predicate), exprs),
+                None => (self, predicate, exprs),
+            },
         };
         Flow::of(Planned {
             shape: StreamProperties { columns, updates: self.updates, keys },
@@ -78,6 +84,14 @@ impl Flow {
             lineage,
             bounded: self.0.bounded,
         })
+    }
+
+    /// If this is a filter that has computed a part of `exprs` already: its predicate, and `exprs` over its input.
+    fn within_filter(&self, exprs: &[Expr]) -> Option<(Expr, Vec<Expr>)> {
+        let (predicate, paths) = self.0.stage.filtered_paths()?;
+        let exprs = exprs.iter().map(|expr| expr.clone().substitute(paths)).collect_vec();
+        (predicate.is_deterministic() && first_common_operand(predicate, &exprs).is_some())
+            .then(|| (predicate.clone(), exprs))
     }
 
     fn column_of(&self, expr: &Expr) -> StreamColumn {
@@ -168,6 +182,10 @@ impl StreamStage for Calc {
         self.predicate.is_none().then(|| self.exprs.iter().map(Expr::as_column).collect())?
     }
 
+    fn filtered_paths(&self) -> Option<(&Expr, &[Expr])> {
+        Some((self.predicate.as_ref()?, &self.exprs[..])).filter(|(_, exprs)| exprs.iter().all(is_path))
+    }
+
     fn needs(&self, _: usize, consumer: RequiredProperties) -> RequiredProperties {
         // An update may move a row out of a filter, and then only its `-U` says so.
         let on_key = |predicate: &Expr| {
@@ -198,50 +216,4 @@ fn with_update_times(batch: &ChangeBatch, time: usize) -> RunResult<ChangeBatch>
     let mut columns = batch.columns().to_vec();
     columns[time] = batch.project(&[time]).take(&rows.collect())?.column(0).clone();
     Ok(batch.with_columns(columns))
-}
-
-struct Program {
-    /// The predicate, and the columns and fields that are copied for the rows that pass.
-    filter: Option<(Evaluator, Vec<Evaluator>)>,
-    outputs: Vec<Evaluator>,
-}
-
-impl Program {
-    fn new(predicate: Option<&Expr>, exprs: &[Expr]) -> Result<Self> {
-        let Some(predicate) = predicate else {
-            return Ok(Self { filter: None, outputs: compile_all(exprs)? });
-        };
-        let mut paths = IndexSet::new();
-        let mut narrow = |part: &Expr| {
-            is_path(part).then(|| Expr::column(paths.insert_full(part.clone()).0, part.ty.clone()))
-        };
-        let outputs = exprs.iter().map(|expr| expr.clone().rewrite(&mut narrow)).collect_vec();
-        Ok(Self {
-            filter: Some((predicate.compile()?, compile_all(&paths)?)),
-            outputs: compile_all(&outputs)?,
-        })
-    }
-
-    fn run(&self, batch: &ChangeBatch) -> RunResult<ChangeBatch> {
-        let Some((predicate, paths)) = &self.filter else { return evaluate_all(&self.outputs, batch) };
-        let passed = evaluate_all(paths, batch)?.filter(&predicate.test(batch)?)?;
-        if passed.is_empty() { Ok(passed) } else { evaluate_all(&self.outputs, &passed) }
-    }
-}
-
-/// Whether it is a column, or a field of one.
-fn is_path(expr: &Expr) -> bool {
-    match &expr.node {
-        Node::Field(row, _) => is_path(row),
-        node => matches!(node, Node::Column(_)),
-    }
-}
-
-pub(crate) fn compile_all<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Evaluator>> {
-    exprs.into_iter().map(|expr| Ok(expr.compile()?)).collect()
-}
-
-/// The same changes, with a column for each evaluator.
-pub(crate) fn evaluate_all(evaluators: &[Evaluator], batch: &ChangeBatch) -> RunResult<ChangeBatch> {
-    Ok(batch.with_columns(evaluators.iter().map(|evaluator| evaluator.evaluate(batch)).try_collect()?))
 }
