@@ -233,7 +233,10 @@ impl TransactionalProducer {
 
     /// librdkafka can wait here for ever when the group's coordinator has restarted, so another thread does.
     fn add_mark(&self, mark: u64) -> Result<()> {
-        let group = self.group.group_metadata().ok_or_else(|| Error::internal("the marks have no group"))?;
+        let group = self
+            .group
+            .group_metadata()
+            .ok_or_else(|| Error::internal("the committed checkpoint ids have no group"))?;
         self.group.listen();
         let offsets = offset_list([(&self.account.partition, Offset::Offset(mark as i64))]);
         let (producer, (reply, outcome)) = (Arc::clone(&self.sender.producer), mpsc::channel());
@@ -246,7 +249,9 @@ impl TransactionalProducer {
         log::spawn("flott-kafka-mark", add)?;
         match outcome.recv_timeout(MARK_TIMEOUT) {
             Ok(added) => added.map_err(|error| self.failure(&error)),
-            Err(silence) => Err(Error::io("cannot add its mark to a Kafka transaction", silence.to_string())),
+            Err(silence) => {
+                Err(Error::io("cannot add its checkpoint id to a Kafka transaction", silence.to_string()))
+            }
         }
     }
 

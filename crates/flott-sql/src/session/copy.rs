@@ -51,7 +51,7 @@ impl SessionState {
         let name = given.iter().find(|(key, _)| key == "format").map(|(_, name)| name.clone());
         let name = name.or(by_name.map(|(name, _)| name.to_owned())).ok_or_else(|| {
             Error::invalid("the file's name does not tell its format")
-                .with_hint("add (FORMAT csv), or json, parquet or avro")
+                .with_hint("add (FORMAT csv), or json, parquet, orc or avro")
                 .at(copy.path.place)
         })?;
         let delimiter = by_name.and_then(|(_, delimiter)| Some(("csv.field-delimiter", delimiter?)));

@@ -86,11 +86,7 @@ fn a_job_that_is_killed_and_rescaled_shows_each_record_once() {
                     await_checkpoints(&folder, 2);
                 }
                 sleep(Duration::from_micros(random.u64(..150_000) >> random.u8(..4)));
-                assert!(
-                    !processes.iter().any(Running::has_failed),
-                    "{}",
-                    processes[0].stderr()
-                );
+                assert!(!processes.iter().any(Running::has_failed), "{}", processes[0].stderr());
                 if processes.len() > 1 && random.bool() {
                     frozen = processes.pop().inspect(|process| signal(process, Signal::STOP));
                 }
