@@ -21,34 +21,50 @@ pub(super) struct Bag<L: NativeValue + ?Sized> {
     counts: BTreeMap<L::Owned, i64>,
     #[serde(skip)]
     heap_size: usize,
+    /// How many counts are positive.
+    #[serde(skip)]
+    present: usize,
 }
 
 impl<L: NativeValue + ?Sized> Default for Bag<L> {
     fn default() -> Self {
-        Self { counts: BTreeMap::new(), heap_size: 0 }
+        Self { counts: BTreeMap::new(), heap_size: 0, present: 0 }
     }
 }
 
 impl<L: NativeValue + ?Sized> Bag<L> {
     pub(super) fn add(&mut self, value: &L, count: i64) {
+        let before = self.change(value, count);
+        self.present = self.present + usize::from(before + count > 0) - usize::from(before > 0);
+    }
+
+    /// Whether any value is present. Looking for one would pass all negative counts.
+    pub(super) fn has_values(&self) -> bool {
+        self.present > 0
+    }
+
+    /// Gives the count that the value had.
+    fn change(&mut self, value: &L, count: i64) -> i64 {
         // A tree's nodes are about half full.
         let size = 2 * size_of::<(L::Owned, i64)>() + value.heap_size();
         // One descent does it all, but needs a copy of the value, which only a number gives for nothing.
         if value.heap_size() > 0
             && let Some(present) = self.counts.get_mut(value).filter(|present| **present + count != 0)
         {
-            *present += count;
-            return;
+            return std::mem::replace(present, *present + count);
         }
         match self.counts.entry(value.to_owned()) {
-            Entry::Occupied(mut present) if *present.get() + count != 0 => *present.get_mut() += count,
+            Entry::Occupied(mut present) if *present.get() + count != 0 => {
+                present.insert(*present.get() + count)
+            }
             Entry::Occupied(present) => {
-                present.remove();
                 self.heap_size -= size;
+                present.remove()
             }
             Entry::Vacant(place) => {
                 place.insert(count);
                 self.heap_size += size;
+                0
             }
         }
     }

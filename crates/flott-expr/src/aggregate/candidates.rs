@@ -121,7 +121,7 @@ impl<L: NativeValue + ?Sized> Candidates<L> {
         self.bag.add(value, count);
         let rest = self.rest.as_deref();
         let has_run_out =
-            count < 0 && rest.is_some_and(|rest| rest.bound.is_some()) && self.bag.iter().next().is_none();
+            count < 0 && rest.is_some_and(|rest| rest.bound.is_some()) && !self.bag.has_values();
         if has_run_out || self.bag.len() > rest.map_or(SMALL_BAG, |rest| rest.most_in_bag) {
             self.divide(order);
         }
