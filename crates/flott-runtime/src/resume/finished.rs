@@ -10,7 +10,7 @@ use crate::graph::Role;
 use crate::ports::sinks::Sinks;
 use crate::prepared::PreparedJob;
 use crate::storage::join;
-use crate::{Error, Result, StoredJob, log};
+use crate::{Error, Result, StoredJob, keys};
 
 #[derive(Serialize, Deserialize)]
 struct Mark {
@@ -84,7 +84,7 @@ pub(crate) fn is_finished(job: &PreparedJob) -> Result<bool> {
     if options.restore_path.is_some() && is_own().is_none() {
         return Ok(false);
     } else if earlier_batch::last_checkpoint(job)?.is_some() {
-        return Ok(true);
+        return if options.allow_new_output { Ok(true) } else { Err(unchecked_batch(job)) };
     }
     let has_finished = is_done(job)?;
     if has_finished && !options.allow_new_output {
@@ -103,10 +103,14 @@ pub(crate) fn complete_earlier_batch(job: &PreparedJob) -> Result<()> {
         Sinks::new(job, Some(&resumed))?.settle(resumed.manifest.id, true)?;
         mark(job, std::iter::empty())?;
     }
-    log::warn(format_args!(
-        "{} was run to its end by release 0.1.0, whose checkpoint cannot tell whether the query or its input has \
-         changed since; if either has, run it with --fresh",
-        job.options.title()
-    ));
     Ok(())
+}
+
+fn unchecked_batch(job: &PreparedJob) -> Error {
+    Error::checkpoint(format_args!(
+        "{} was run to its end by release 0.1.0, whose checkpoint cannot tell whether the query or its input has \
+         changed since; if neither has, take it as done with -D {}=true, and else run it anew with --fresh",
+        job.options.title(),
+        keys::ALLOW_NEW_OUTPUT
+    ))
 }

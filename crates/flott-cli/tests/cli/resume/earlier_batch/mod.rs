@@ -13,6 +13,7 @@ use crate::stored_jobs::restored;
 use crate::support::{Folder, Running};
 
 const UNCHECKED: &str = "run to its end by release 0.1.0";
+const AS_DONE: &str = "-Dflott.resume.allow-new-output=true";
 
 fn stored(case: &str) -> Folder {
     restored(&format!("resume/earlier_batch/fixtures/0.1.0/{case}"))
@@ -21,8 +22,9 @@ fn stored(case: &str) -> Folder {
 #[test]
 fn a_query_that_had_finished_is_not_done_again_until_it_is_asked_for() {
     let folder = stored("finished_pattern");
-    let outcome = start(&folder, &["job.sql"]).wait();
-    assert!(outcome.status == Some(0) && outcome.stderr.contains(UNCHECKED), "{outcome:?}");
+    check_refused(&folder, &["job.sql"], &[UNCHECKED, "allow-new-output", "--fresh"]);
+    let outcome = start(&folder, &[AS_DONE, "job.sql"]).wait();
+    assert_eq!(outcome.status, Some(0), "{outcome:?}");
     assert_eq!(numbers(&folder, "out"), [3, 7]);
     start(&folder, &["--fresh", "job.sql"]).wait();
     let outcome = start(&folder, &["job.sql"]).wait();
@@ -40,11 +42,13 @@ fn under_another_name_it_is_another_job() {
 #[test]
 fn a_cluster_makes_the_commit_that_was_left() {
     let folder = stored("cluster");
-    let explained = folder.run(&["explain", CHECKPOINTS[0], "job.sql"]);
+    let explained = folder.run(&["explain", CHECKPOINTS[0], AS_DONE, "job.sql"]);
     assert!(explained.stdout.contains("would not run again"), "{explained:?}");
     assert_eq!(numbers(&folder, "out"), [0; 0]);
     for _ in 0..2 {
-        for outcome in Layout::new(2, 2, "1h").start_all(&folder).into_iter().map(Running::wait) {
+        let layout = Layout::new(2, 2, "1h");
+        let processes = [0, 1].map(|process| Running::of(layout.command(&folder, process).arg(AS_DONE)));
+        for outcome in processes.map(Running::wait) {
             assert_eq!(outcome.status, Some(0), "{outcome:?}");
         }
         assert_eq!(numbers(&folder, "out"), [3, 7]);
@@ -66,6 +70,7 @@ fn a_program_makes_the_commit_that_was_left() {
     let [state, out] = ["state", "out"].map(|name| folder.path(name).display().to_string());
     let env = flott::Environment::new();
     env.set("execution.runtime-mode", "batch").set("execution.checkpointing.dir", state);
+    env.set("flott.resume.allow-new-output", "true");
     let mut tables = TableEnvironment::new(&env);
     let rows = env.from_collection(1..=4_i64).map(|n| Row::insert([Value::Integer(n)]));
     tables.create_view("s", "n INT", &rows).unwrap();
