@@ -123,7 +123,7 @@ mod tests {
         for parts in [500, 25, 10, 5] {
             let (pauses, _) = simulate(MS / parts, true);
             assert_eq!(pauses[0], 10_000 * MS / parts);
-            assert!(pauses[1..].iter().all(|pause| *pause < SHORT_PAUSE), "{pauses:?}");
+            assert!(pauses[1..].iter().all(|pause| *pause < pauses[0] / 100), "{pauses:?}");
         }
     }
 
