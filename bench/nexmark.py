@@ -112,7 +112,7 @@ def against_flink(plan: Plan) -> None:
                 rows.append([query.name, "the result differs", *[""] * 7])
                 continue
             our_runs = timed(flott, query, events, plan.repeats)
-            start_up = timed(flink, query, Events(FEW_EVENTS, format), 1)[0]
+            start_up = median(timed(flink, query, Events(FEW_EVENTS, format), plan.flink_repeats))
             their_runs = timed(flink, query, events, plan.flink_repeats)
             ours, theirs = median(our_runs), median(their_runs)
             seconds, cpu_seconds = theirs.seconds - start_up.seconds, theirs.cpu_seconds - start_up.cpu_seconds
